@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.25)
+project(pointkit VERSION 0.1.0 LANGUAGES CXX)
+
+option(POINTKIT_BUILD_TESTS "Build the C++ tests" OFF)
+option(POINTKIT_BUILD_BENCHMARKS "Build the C++ benchmark" OFF)
+option(POINTKIT_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# A fused multiply-add would change the bits of a distance from one machine to the next.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+set(POINTKIT_WARNINGS -Wall -Wextra $<$<BOOL:${POINTKIT_WERROR}>:-Werror>)
+
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/common/*.cpp src/cpu/*.cpp src/ops/*.cpp)
+add_library(pointkit ${sources})
+add_library(pointkit::pointkit ALIAS pointkit)
+target_include_directories(pointkit
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  PRIVATE src)
+target_compile_features(pointkit PUBLIC cxx_std_20)
+target_compile_options(pointkit PRIVATE ${POINTKIT_WARNINGS})
+target_compile_definitions(pointkit PRIVATE POINTKIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(pointkit PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
+
+include(cmake/Xsimd.cmake)
+include(cmake/Kernels.cmake)
+
+if(SKBUILD)
+  add_subdirectory(bindings)
+else()
+  include(cmake/Install.cmake)
+endif()
+if(POINTKIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()
+if(POINTKIT_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

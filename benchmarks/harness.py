@@ -1,0 +1,88 @@
+"""Timing, and the form of a benchmark row."""
+
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Call = Callable[[], Any]
+
+
+@dataclass
+class Race:
+    """One job done by pointkit and by its peers. `agree(ours, theirs)` raises if they differ."""
+
+    ours: Call
+    peers: dict[str, Call]
+    agree: Callable[[Any, Any], None]
+
+
+@dataclass
+class Row:
+    operator: str
+    work: str
+    target: float | None
+    prepare: Callable[[], Race]
+
+
+def time_once(call: Call) -> float:
+    start = time.perf_counter()
+    result = call()
+    elapsed = time.perf_counter() - start
+    del result  # only now: freeing is no part of the call
+    return elapsed
+
+
+def median_times(*calls: Call, rounds: int = 5, seconds: float = 0.1) -> list[float]:
+    """Seconds per call. The calls take turns, so that a drift of the machine hits all alike."""
+    samples: list[list[float]] = [[] for _ in calls]
+    for _ in range(rounds):
+        for call, times in zip(calls, samples, strict=True):
+            time.sleep(0.03)  # lets the last contender's threads stop spinning
+            turn = [time_once(call)]
+            while sum(turn) < seconds:
+                turn.append(time_once(call))
+            times.append(statistics.median(turn))
+    return [statistics.median(times) for times in samples]
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
+
+
+def print_header(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    print_row(*columns)
+    print_row(*["---"] * len(columns))
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def sphere(rng: np.random.Generator, *shape: int) -> Any:
+    points = rng.standard_normal((*shape, 3), np.float32)
+    return points / np.linalg.norm(points, axis=-1, keepdims=True)
+
+
+def sweeps() -> list[Any]:
+    """Two consecutive KITTI sweeps, or generated ones."""
+    default = Path(__file__).resolve().parents[2] / "shared" / "data"
+    clouds = Path(os.environ.get("POINTKIT_DATA", default)) / "clouds"
+    if clouds.is_dir():
+        scans = [
+            np.fromfile(clouds / f"kitti_drive_frame{i}.bin", np.float32).reshape(-1, 4)
+            for i in (0, 1)
+        ]
+    else:
+        from pointkit._cli.street import street_sweep
+
+        print("No POINTKIT_DATA: generated street scenes stand in for KITTI.", file=sys.stderr)
+        scans = [street_sweep(seed) for seed in (0, 1)]
+    return [np.ascontiguousarray(scan[:, :3], np.float32) for scan in scans]

@@ -1,0 +1,68 @@
+"""Runs the benchmarks, and prints the tables of docs/performance.md."""
+
+import argparse
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pointkit
+import scaling
+from harness import median_times, print_header, print_row, sweeps, verdict
+from rows import ROWS, Row
+
+
+def report_races(rows: list[Row]) -> None:
+    print_header(
+        "Beside the fastest peer",
+        "Operator",
+        "Work",
+        "ms",
+        "Peer",
+        "Peer ms",
+        "Ratio",
+        "Target",
+        "",
+    )
+    for row in rows:
+        race = row.prepare()
+        for peer in race.peers.values():
+            race.agree(race.ours(), peer())
+        ours, *theirs = median_times(race.ours, *race.peers.values())
+        best, name = min(zip(theirs, race.peers, strict=True))
+        goal = (f"{row.target}x", verdict(best / ours >= row.target)) if row.target else ("", "")
+        times = (f"{ours * 1e3:.2f}", name, f"{best * 1e3:.1f}", f"{best / ours:.1f}x")
+        print_row(f"`{row.operator}`", row.work, *times, *goal)
+
+
+def report_native(program: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, name) for name in "xy"]
+        for sweep, file in zip(sweeps(), files, strict=True):
+            sweep.tofile(file)
+        print_header("From C++, into reused outputs", "Work", "ms", "Result", "Target", "")
+        subprocess.run([program, *files], check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--native", required=True, help="the C++ benchmark program")
+    parser.add_argument(
+        "only", nargs="?", default="", help="part of an operator's or a section's name"
+    )
+    arguments = parser.parse_args()
+    print(pointkit.build_info())
+    if rows := [row for row in ROWS if arguments.only in row.operator]:
+        report_races(rows)
+    sections = {
+        "native": lambda: report_native(arguments.native),
+        "growth": scaling.report_growth,
+        "resources": scaling.report_resources,
+        "overhead": scaling.report_overhead,
+    }
+    for name, report in sections.items():
+        if arguments.only in name:
+            report()
+
+
+if __name__ == "__main__":
+    main()

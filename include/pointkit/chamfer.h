@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "pointkit/context.h"
+#include "pointkit/view.h"
+
+// Clouds are floats: (N, D) and (M, D), or (B, N, D) and (B, M, D). Distances are float64 if either
+// cloud is, else float32. Indices are int32 or int64, relative to their own cloud.
+namespace pointkit {
+
+/// Makes a batch ragged. Each is (B,), int32 or int64: the lengths of padded (B, N, D) clouds,
+/// where either may be left out, or the rows of stacked (N, D) clouds, where both are needed.
+struct CloudCounts {
+  std::optional<ConstView> x = std::nullopt;
+  std::optional<ConstView> y = std::nullopt;
+};
+
+/// For each point, the squared distance to the nearest point of the other cloud, and its index.
+///
+/// The lowest index wins a tie. The index is -1 for a point without a neighbour (distance +inf),
+/// for one that is not finite (NaN), and for padding (0).
+/// @param dist1, idx1 the shape of `x` less its last axis
+/// @param dist2, idx2 likewise for `y`
+void chamfer_distance(const ConstView& x, const ConstView& y, const View& dist1, const View& dist2,
+                      const View& idx1, const View& idx2, const CloudCounts& counts = {},
+                      const Context& context = {});
+
+/// The gradient of chamfer_distance. An index of -1 drops that pair's term.
+///
+/// @param grad_dist1, grad_dist2 shaped like `idx1` and `idx2`; the points' dtype or the distances'
+/// @param grad_xyz1, grad_xyz2   the shape and dtype of their cloud; std::nullopt skips one
+void chamfer_distance_grad(const ConstView& xyz1, const ConstView& xyz2, const ConstView& idx1,
+                           const ConstView& idx2, const ConstView& grad_dist1,
+                           const ConstView& grad_dist2, const std::optional<View>& grad_xyz1,
+                           const std::optional<View>& grad_xyz2, const CloudCounts& counts = {},
+                           const Context& context = {});
+
+/// How the mean distances from x to y and from y to x combine.
+enum class Directions : std::uint8_t { sum, mean, x_to_y };
+
+/// How the losses of a batch combine.
+enum class BatchReduction : std::uint8_t { mean, sum, none };
+
+struct ChamferLossOptions {
+  bool squared = true;
+  Directions directions = Directions::sum;
+  BatchReduction reduction = BatchReduction::mean;
+};
+
+/// The Chamfer loss. A pair with an empty side gives 0 and is left out of the batch mean.
+///
+/// @param loss the distances' dtype; shape (), or (B,) for a batch with BatchReduction::none
+void chamfer_loss(const ConstView& x, const ConstView& y, const View& loss,
+                  const ChamferLossOptions& options = {}, const CloudCounts& counts = {},
+                  const Context& context = {});
+
+}  // namespace pointkit

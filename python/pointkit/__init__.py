@@ -1,0 +1,36 @@
+"""Fast, exact and reproducible point-cloud and sparse-voxel operators."""
+
+from pointkit._adaptive_max_pool3d import Pooled, adaptive_max_pool3d, adaptive_max_pool3d_grad
+from pointkit._adjacent_difference import adjacent_difference
+from pointkit._chamfer import (
+    ChamferDistance,
+    ChamferGradients,
+    chamfer_distance,
+    chamfer_distance_grad,
+    chamfer_loss,
+)
+from pointkit._coalesce_sparse import SparseEntries, coalesce_sparse
+from pointkit._core import __version__
+from pointkit._settings import BuildInfo, build_info, get_num_threads, set_num_threads
+from pointkit._stack_group_points import stack_group_points, stack_group_points_grad
+
+__all__ = [
+    "BuildInfo",
+    "ChamferDistance",
+    "ChamferGradients",
+    "Pooled",
+    "SparseEntries",
+    "__version__",
+    "adaptive_max_pool3d",
+    "adaptive_max_pool3d_grad",
+    "adjacent_difference",
+    "build_info",
+    "chamfer_distance",
+    "chamfer_distance_grad",
+    "chamfer_loss",
+    "coalesce_sparse",
+    "get_num_threads",
+    "set_num_threads",
+    "stack_group_points",
+    "stack_group_points_grad",
+]

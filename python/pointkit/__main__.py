@@ -1,0 +1,3 @@
+from pointkit._cli import main
+
+raise SystemExit(main())

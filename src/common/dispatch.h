@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cassert>
+#include <cstdint>
+
+#include "common/inline.h"
+#include "pointkit/dtype.h"
+
+// From a dtype to a C++ type: `visit_float(dtype, [&]<class T> { ... })`.
+namespace pointkit {
+
+POINTKIT_INLINE bool is_float(DType dtype) {
+  return dtype == DType::float32 || dtype == DType::float64 || dtype == DType::float16 ||
+         dtype == DType::bfloat16;
+}
+
+/// The unsigned integer of the same width, for kernels that only move or compare bits.
+POINTKIT_INLINE DType unsigned_like(DType dtype) {
+  const std::int64_t size = size_of(dtype);
+  if (size == 1) return DType::uint8;
+  if (size == 2) return DType::uint16;
+  return size == 4 ? DType::uint32 : DType::uint64;
+}
+
+/// The dtype of Widened<T>.
+POINTKIT_INLINE DType widened(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
+}
+
+/// The front has checked that `dtype` is one of the listed types.
+template <class First, class... Rest, class Body>
+POINTKIT_INLINE decltype(auto) visit_dtype([[maybe_unused]] DType dtype, const Body& body) {
+  if constexpr (sizeof...(Rest) > 0) {
+    if (dtype != dtype_of<First>()) return visit_dtype<Rest...>(dtype, body);
+  }
+  assert(dtype == dtype_of<First>());
+  return body.template operator()<First>();
+}
+
+template <class Body>
+POINTKIT_INLINE decltype(auto) visit_float(DType dtype, const Body& body) {
+  return visit_dtype<float, Float16, BFloat16, double>(dtype, body);
+}
+
+/// The types that distances are computed in.
+template <class Body>
+POINTKIT_INLINE decltype(auto) visit_real(DType dtype, const Body& body) {
+  return visit_dtype<float, double>(dtype, body);
+}
+
+template <class Body>
+POINTKIT_INLINE decltype(auto) visit_index(DType dtype, const Body& body) {
+  return visit_dtype<std::int64_t, std::int32_t>(dtype, body);
+}
+
+/// Passes the number of dimensions as a constant where it has tuned code, and 0 elsewhere.
+template <class Body>
+POINTKIT_INLINE decltype(auto) visit_dims(std::int64_t dims, const Body& body) {
+  if (dims == 3) return body.template operator()<3>();
+  if (dims == 2) return body.template operator()<2>();
+  return body.template operator()<0>();
+}
+
+}  // namespace pointkit

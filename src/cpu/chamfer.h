@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "common/clouds.h"
+#include "pointkit/chamfer.h"
+
+namespace pointkit::cpu {
+
+/// The results of one direction of the search.
+struct Neighbours {
+  View distances;
+  View indices;
+};
+
+void chamfer_distance(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
+                      const Neighbours& of_x, const std::optional<Neighbours>& of_y,
+                      const Context& context);
+
+/// What chamfer_distance_grad is given for one of the clouds.
+struct ChamferGradSide {
+  const ConstView& points;
+  const ConstView& indices;
+  const ConstView& grad_dist;
+  const std::optional<View>& grad_points;
+};
+
+void chamfer_distance_grad(const ChamferGradSide& x, const ChamferGradSide& y,
+                           const CloudPairs& pairs, DType distance_dtype, const Context& context);
+
+void chamfer_loss(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
+                  const ChamferLossOptions& options, const View& loss, const Context& context);
+
+/// Calls `body(rows)` for the rows of a padded batch that belong to no cloud.
+template <class Body>
+void for_each_padding(std::span<const Segment> clouds, std::int64_t row_count, const Body& body) {
+  for (std::size_t i = 0; i < clouds.size(); ++i) {
+    const Range padding = {clouds[i].entries.end,
+                           i + 1 < clouds.size() ? clouds[i + 1].entries.begin : row_count};
+    if (padding.size() > 0) body(padding);
+  }
+}
+
+}  // namespace pointkit::cpu

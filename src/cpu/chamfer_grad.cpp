@@ -1,0 +1,67 @@
+#include "cpu/simd/chamfer_grad.h"
+
+#include <cstring>
+
+#include "cpu/chamfer.h"
+#include "cpu/converted.h"
+#include "cpu/scatter_add.h"
+
+namespace pointkit::cpu {
+namespace {
+
+class RealSide {
+ public:
+  RealSide(const ChamferGradSide& side, DType dtype, const Context& context)
+      : points_(side.points, dtype, context),
+        grad_dist_(side.grad_dist, dtype, context),
+        indices_(side.indices) {}
+
+  [[nodiscard]] simd::ChamferSide elements() const {
+    return {points_.elements(), source(indices_), grad_dist_.elements(), indices_.size()};
+  }
+
+ private:
+  Converted points_;
+  Converted grad_dist_;
+  const ConstView& indices_;
+};
+
+void write_gradient(const simd::ChamferSide& own, const simd::ChamferSide& other,
+                    std::span<const Segment> own_to_other, std::span<const Segment> other_to_own,
+                    const View& gradient, const Context& context) {
+  const auto subtract = for_active_isa([]<Isa isa> { return &simd::subtract_chosen_terms<isa>; });
+  const auto add_own = for_active_isa([]<Isa isa> { return &simd::add_own_terms<isa>; });
+  const std::int64_t dims = gradient.extent(-1);
+  const RoundSums round_sums(target(gradient), dims);
+  const auto add = [&](const Share& share, const simd::Picks& picks, Target sums) {
+    subtract(own, other, dims, share.rows.begin, picks, sums);
+  };
+  const auto finish = [&](const Share& share, Target sums) {
+    add_own(own, other, dims, {share.rows, share.segment.entries}, sums);
+    round_sums({share.segment, share.rows, {0, dims}}, sums);
+  };
+  scatter_add({other.indices, other_to_own, simd::padded_dims(dims), own.points.dtype, false},
+              context, add, finish);
+  for_each_padding(own_to_other, own.row_count, [&](Range rows) {
+    std::memset((target(gradient) + rows.begin * dims).data, 0,
+                rows.size() * dims * size_of(gradient.dtype()));
+  });
+}
+
+}  // namespace
+
+void chamfer_distance_grad(const ChamferGradSide& x, const ChamferGradSide& y,
+                           const CloudPairs& pairs, DType distance_dtype, const Context& context) {
+  const RealSide real_x(x, distance_dtype, context);
+  const RealSide real_y(y, distance_dtype, context);
+  if (x.grad_points) {
+    write_gradient(real_x.elements(), real_y.elements(), pairs.x_to_y, pairs.y_to_x, *x.grad_points,
+                   context);
+  }
+  if (y.grad_points) {
+    write_gradient(real_y.elements(), real_x.elements(), pairs.y_to_x, pairs.x_to_y, *y.grad_points,
+                   context);
+  }
+}
+
+}  // namespace pointkit::cpu

@@ -1,0 +1,87 @@
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "common/dispatch.h"
+#include "cpu/chamfer.h"
+#include "cpu/parallel.h"
+#include "cpu/scratch.h"
+
+namespace pointkit::cpu {
+namespace {
+
+class ScratchNeighbours {
+ public:
+  ScratchNeighbours(std::int64_t rows, DType dtype, const Context& context)
+      : distances_(context, rows * size_of(dtype)),
+        indices_(context, rows),
+        views_{View(distances_.data(), dtype, {rows}), view(indices_.data(), {rows})} {}
+
+  [[nodiscard]] const Neighbours& views() const { return views_; }
+
+ private:
+  Scratch<std::byte> distances_;
+  Scratch<std::int32_t> indices_;
+  Neighbours views_;
+};
+
+// Adds in a fixed number of interleaved sums, which the compiler can keep in vectors.
+template <class T, class Term>
+double mean_of(const T* distances, std::int64_t count, const Term& term) {
+  constexpr int kSums = 8;
+  std::array<double, kSums> sums = {};
+  std::int64_t i = 0;
+  for (; i + kSums <= count; i += kSums) {
+    for (int lane = 0; lane < kSums; ++lane) sums[lane] += term(distances[i + lane]);
+  }
+  for (; i < count; ++i) sums[i % kSums] += term(distances[i]);
+  return std::accumulate(sums.begin(), sums.end(), 0.0) / static_cast<double>(count);
+}
+
+double mean_distance(const View& distances, Range rows, bool squared) {
+  return visit_real(distances.dtype(), [&]<class T> {
+    const T* first = distances.data<T>() + rows.begin;
+    return squared ? mean_of(first, rows.size(), [](double value) { return value; })
+                   : mean_of(first, rows.size(), [](double value) { return std::sqrt(value); });
+  });
+}
+
+bool has_both_sides(const Segment& pair) { return pair.entries.size() > 0 && pair.rows.size() > 0; }
+
+}  // namespace
+
+void chamfer_loss(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
+                  const ChamferLossOptions& options, const View& loss, const Context& context) {
+  const bool both_ways = options.directions != Directions::x_to_y;
+  const ScratchNeighbours of_x(x.size() / pairs.dims, loss.dtype(), context);
+  const ScratchNeighbours of_y(both_ways ? y.size() / pairs.dims : 0, loss.dtype(), context);
+  chamfer_distance(x, y, pairs, of_x.views(),
+                   both_ways ? std::optional(of_y.views()) : std::nullopt, context);
+
+  const std::int64_t count = std::ssize(pairs.x_to_y);
+  std::vector<double> losses(count);
+  const std::int64_t grain = grain_for((x.size() + y.size()) / larger(count, 1));
+  parallel_for(count, grain, thread_count(context), [&](Range range, int /*worker*/) {
+    for (std::int64_t i = range.begin; i < range.end; ++i) {
+      const Segment& pair = pairs.x_to_y[i];
+      if (!has_both_sides(pair)) continue;
+      losses[i] = mean_distance(of_x.views().distances, pair.entries, options.squared);
+      if (both_ways) losses[i] += mean_distance(of_y.views().distances, pair.rows, options.squared);
+      if (options.directions == Directions::mean) losses[i] /= 2;
+    }
+  });
+  if (options.reduction != BatchReduction::none) {
+    const std::int64_t divisor =
+        options.reduction == BatchReduction::mean
+            ? larger(std::ranges::count_if(pairs.x_to_y, has_both_sides), 1)
+            : 1;
+    losses = {std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(divisor)};
+  }
+  visit_real(loss.dtype(), [&]<class T> {
+    std::ranges::transform(losses, loss.mutable_data<T>(),
+                           [](double value) { return static_cast<T>(value); });
+  });
+}
+
+}  // namespace pointkit::cpu

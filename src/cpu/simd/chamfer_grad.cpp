@@ -1,0 +1,105 @@
+#include "cpu/simd/chamfer_grad.h"
+
+#include <array>
+
+#include "common/dispatch.h"
+#include "cpu/simd/vector.h"
+
+namespace pointkit::cpu::simd {
+namespace {
+
+// The terms (2 * grad_dist[i]) * (from[i] - to[j]).
+template <class T, int Dims>
+class Terms {
+ public:
+  static constexpr int kBytes = kBytesFor<T, 4>;
+  static constexpr int kStep = kLanes<T, kBytes>;
+
+  Terms(const ChamferSide& from, const ChamferSide& to, std::int64_t dims)
+      : dims_(dims),
+        grad_(from.grad_dist.as<T>()),
+        from_(from.points.as<T>()),
+        to_(to.points.as<T>()),
+        from_size_(from.row_count * dims),
+        to_size_(to.row_count * dims) {}
+
+  [[nodiscard]] std::int64_t dims() const { return Dims > 0 ? Dims : dims_; }
+
+  POINTKIT_INLINE Vector<T, kBytes> operator()(std::int64_t i, std::int64_t j,
+                                               std::int64_t axis) const {
+    return (2 * grad_[i]) * (coordinates(from_, i * dims() + axis, from_size_) -
+                             coordinates(to_, j * dims() + axis, to_size_));
+  }
+
+ private:
+  // Spare lanes hold the next point's coordinates, and end up in the padding of the sums.
+  POINTKIT_INLINE static Vector<T, kBytes> coordinates(const T* points, std::int64_t at,
+                                                       std::int64_t size) {
+    if (at + kStep <= size) [[likely]] {
+      return load<kBytes>(points + at);
+    }
+    std::array<T, kStep> last = {};
+    for (int i = 0; i < kStep; ++i) last[i] = points[smaller(at + i, size - 1)];
+    return load<kBytes>(last.data());
+  }
+
+  std::int64_t dims_;
+  const T* grad_;
+  const T* from_;
+  const T* to_;
+  std::int64_t from_size_;
+  std::int64_t to_size_;
+};
+
+template <class T, int Dims>
+void subtract(const Terms<T, Dims> terms, std::int64_t first_row, const Picks& picks, T* sums) {
+  const int count = picks.count;
+  for (int k = 0; k < count; ++k) {
+    const std::int64_t row = picks.rows[k];
+    for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms<T, Dims>::kStep) {
+      T* sum = sums + row * padded_dims(terms.dims()) + axis;
+      (load<Terms<T, Dims>::kBytes>(sum) - terms(picks.entries[k], first_row + row, axis))
+          .store_unaligned(sum);
+    }
+  }
+}
+
+template <class T, int Dims, class Index>
+void add(const Terms<T, Dims> terms, const Index* indices, Segment segment, T* sums) {
+  for (std::int64_t row = 0; row < segment.entries.size(); ++row) {
+    const std::int64_t i = segment.entries.begin + row;
+    const std::int64_t index = indices[i];
+    for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms<T, Dims>::kStep) {
+      auto sum = load<Terms<T, Dims>::kBytes>(sums + row * padded_dims(terms.dims()) + axis);
+      if (in_range(index, segment.rows.size())) sum += terms(i, segment.rows.begin + index, axis);
+      sum.store_unaligned(sums + row * terms.dims() + axis);
+    }
+  }
+}
+
+}  // namespace
+
+template <>
+void subtract_chosen_terms<kIsa>(const ChamferSide& own, const ChamferSide& other,
+                                 std::int64_t dims, std::int64_t first_row, const Picks& picks,
+                                 Target sums) {
+  visit_real(sums.dtype, [&]<class T> {
+    visit_dims(dims, [&]<int Dims> {
+      subtract(Terms<T, Dims>(other, own, dims), first_row, picks, sums.as<T>());
+    });
+  });
+}
+
+template <>
+void add_own_terms<kIsa>(const ChamferSide& own, const ChamferSide& other, std::int64_t dims,
+                         Segment segment, Target sums) {
+  visit_real(sums.dtype, [&]<class T> {
+    visit_dims(dims, [&]<int Dims> {
+      visit_index(own.indices.dtype, [&]<class Index> {
+        add(Terms<T, Dims>(own, other, dims), own.indices.as<Index>(), segment, sums.as<T>());
+      });
+    });
+  });
+}
+
+}  // namespace pointkit::cpu::simd

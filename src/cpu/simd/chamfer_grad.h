@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "common/elements.h"
+#include "common/range.h"
+#include "cpu/isa.h"
+#include "cpu/simd/scatter_add.h"
+
+namespace pointkit::cpu::simd {
+
+/// One cloud's arguments, with points and gradients in the dtype of the sums.
+struct ChamferSide {
+  Source points;
+  Source indices;
+  Source grad_dist;
+  std::int64_t row_count;
+};
+
+/// A point takes one short vector, so its sums are padded to whole vectors.
+POINTKIT_INLINE std::int64_t padded_dims(std::int64_t dims) { return round_up(dims, 4); }
+
+/// Subtracts from `sums` the terms of the picked points of `other`. Sums start at row `first_row`.
+template <Isa>
+void subtract_chosen_terms(const ChamferSide& own, const ChamferSide& other, std::int64_t dims,
+                           std::int64_t first_row, const Picks& picks, Target sums);
+
+/// Adds each point of `segment.entries` its own term, and packs the sums to `dims` a row.
+template <Isa>
+void add_own_terms(const ChamferSide& own, const ChamferSide& other, std::int64_t dims,
+                   Segment segment, Target sums);
+
+}  // namespace pointkit::cpu::simd

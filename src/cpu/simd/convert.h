@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "common/elements.h"
+#include "cpu/isa.h"
+
+namespace pointkit::cpu::simd {
+
+/// Converts between float dtypes, or copies integers. Every NaN becomes the same NaN, because which
+/// operand's payload an addition keeps differs between instruction sets.
+template <Isa>
+void convert_elements(Source from, std::int64_t count, Target to);
+
+}  // namespace pointkit::cpu::simd

@@ -1,0 +1,95 @@
+#include "cpu/simd/nearest.h"
+
+#include <array>
+
+#include "common/dispatch.h"
+#include "cpu/simd/traversal.h"
+
+namespace pointkit::cpu::simd {
+namespace {
+
+template <class T>
+class Nearest {
+ public:
+  Nearest() {
+    for (T& distance : distances_) distance = kInfinity<T>;
+  }
+
+  [[nodiscard]] T distance(int query) const { return distances_[query]; }
+  [[nodiscard]] T priority(int query) const { return priorities_[query]; }
+
+  [[nodiscard]] POINTKIT_INLINE T reach() const {
+    auto greatest = load(distances_.data());
+    for (int lane = kLanes<T>; lane < kBlockSize; lane += kLanes<T>) {
+      greatest = xsimd::max(greatest, load(&distances_[lane]));
+    }
+    return xsimd::reduce_max(greatest);
+  }
+
+  // An equally distant box matters only if it holds a lower index, so piles of duplicates prune.
+  [[nodiscard]] POINTKIT_INLINE auto wants(int lane, Vector<T> distances, T priority) const {
+    const auto best = load(&distances_[lane]);
+    return (distances < best) |
+           ((distances == best) & (Vector<T>(priority) > load(&priorities_[lane])));
+  }
+
+  template <class DistanceTo>
+  POINTKIT_INLINE void take(int lane, const DistanceTo& distance_to, const T* priorities) {
+    constexpr int kAtOnce = 8;  // distances that stay in registers
+    auto best = load(&distances_[lane]);
+    auto winner = load(&priorities_[lane]);
+#pragma GCC unroll 2
+    for (int first = 0; first < kBlockSize; first += kAtOnce) {
+      std::array<Vector<T>, kAtOnce> distances;
+      const auto before = best;
+#pragma GCC unroll 8
+      for (int i = 0; i < kAtOnce; ++i) {
+        distances[i] = distance_to(first + i);
+        best = xsimd::min(best, distances[i]);
+      }
+      winner = keep(before == best, winner);
+#pragma GCC unroll 8
+      for (int i = 0; i < kAtOnce; ++i) {
+        winner = xsimd::max(winner, keep(distances[i] == best, Vector<T>(priorities[first + i])));
+      }
+    }
+    best.store_aligned(&distances_[lane]);
+    winner.store_aligned(&priorities_[lane]);
+  }
+
+ private:
+  alignas(kVectorBytes) std::array<T, kBlockSize> distances_;
+  alignas(kVectorBytes) std::array<T, kBlockSize> priorities_ = {};
+};
+
+template <class T, int Dims>
+void search(const SpatialIndex& index, const SpatialIndex& queries, Range blocks, T* distances,
+            Target indices) {
+  for (std::int64_t block = blocks.begin; block < blocks.end; ++block) {
+    Nearest<T> nearest;
+    Traversal<T, Dims, Nearest<T>> traversal(index, queries, block, nearest);
+    traversal.run();
+    const std::int64_t count = smaller(kBlockSize, queries.size - block * kBlockSize);
+    visit_index(indices.dtype, [&]<class Index> {
+      for (int query = 0; query < count; ++query) {
+        const std::int64_t row = Priority<T>::index(traversal.query_priorities()[query]);
+        distances[row] = nearest.distance(query);
+        indices.as<Index>()[row] = static_cast<Index>(Priority<T>::index(nearest.priority(query)));
+      }
+    });
+  }
+}
+
+}  // namespace
+
+template <>
+void find_nearest<kIsa>(const SpatialIndex& index, const SpatialIndex& queries, Range blocks,
+                        Target distances, Target indices) {
+  visit_real(index.dtype, [&]<class T> {
+    visit_dims(index.dims, [&]<int Dims> {
+      search<T, Dims>(index, queries, blocks, distances.as<T>(), indices);
+    });
+  });
+}
+
+}  // namespace pointkit::cpu::simd

@@ -1,0 +1,48 @@
+#include "cpu/simd/scatter_add.h"
+
+#include "common/dispatch.h"
+#include "cpu/simd/add_row.h"
+
+namespace pointkit::cpu::simd {
+namespace {
+
+// Picks ahead at which a row of sums is fetched: enough to cover a miss in the second-level cache.
+constexpr int kPrefetchDistance = 16;
+
+template <class T, class Sum>
+void add_picked(const T* values, std::int64_t stride, std::int64_t width, const Picks& picks,
+                Sum* sums) {
+  const int count = picks.count;
+  if (width == 1) {
+    for (int k = 0; k < count; ++k) {
+      sums[picks.rows[k]] += convert<Sum>(values[picks.entries[k] * stride]);
+    }
+    return;
+  }
+  for (int k = 0; k < count; ++k) {
+    if (k + kPrefetchDistance < count) {
+      __builtin_prefetch(sums + picks.rows[k + kPrefetchDistance] * width, 1);
+    }
+    add_row(values + picks.entries[k] * stride, width, sums + picks.rows[k] * width);
+  }
+}
+
+}  // namespace
+
+template <>
+void add_rows<kIsa>(Source values, std::int64_t stride, std::int64_t width, const Picks& picks,
+                    Target sums) {
+  const auto add = [&]<class T, class Sum = Widened<T>> {
+    add_picked(values.as<T>(), stride, width, picks, sums.as<Sum>());
+  };
+  if (!is_float(values.dtype)) {
+    // Unsigned sums wrap.
+    visit_dtype<std::uint32_t, std::uint64_t>(unsigned_like(values.dtype), add);
+  } else if (sums.dtype == widened(values.dtype)) {
+    visit_float(values.dtype, add);
+  } else {
+    add.operator()<float, double>();
+  }
+}
+
+}  // namespace pointkit::cpu::simd

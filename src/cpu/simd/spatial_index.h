@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+#include "common/elements.h"
+#include "common/range.h"
+#include "cpu/isa.h"
+#include "cpu/spatial_index.h"
+
+namespace pointkit::cpu::simd {
+
+/// An index under construction. Records move between `index.blocks` and `spare` with each split.
+struct IndexBuild {
+  SpatialIndex index;
+  void* spare;
+  std::int32_t* buckets;  ///< one for each point
+};
+
+/// Records that will end up under the same boxes.
+struct Subtree {
+  Range records;
+  bool in_spare;
+};
+
+/// A split cuts a subtree into parts of this many records, and a last one that may be smaller.
+POINTKIT_INLINE std::int64_t part_size(std::int64_t size) {
+  // Cutting in four halves the passes over the records, and costs the search next to nothing.
+  const auto whole = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
+  return larger(whole / 4, kBlockSize);
+}
+
+/// Writes the records of the finite points to `build.spare`, and returns how many there are.
+template <Isa>
+std::int64_t load_records(const Cloud& cloud, const IndexBuild& build);
+
+/// Moves the records to the other buffer, in parts along the axis of their widest spread.
+template <Isa>
+void split_subtree(const IndexBuild& build, Subtree subtree);
+
+/// Splits all the way, and writes the blocks and their boxes.
+template <Isa>
+void finish_subtree(const IndexBuild& build, Subtree subtree);
+
+}  // namespace pointkit::cpu::simd

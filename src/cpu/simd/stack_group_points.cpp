@@ -1,0 +1,94 @@
+#include "cpu/simd/stack_group_points.h"
+
+#include "common/dispatch.h"
+#include "cpu/simd/add_row.h"
+#include "cpu/simd/transpose.h"
+#include "cpu/simd/write_out.h"
+
+namespace pointkit::cpu::simd {
+namespace {
+
+template <class T>
+void gather(const Grouping& grouping, Segment segment, const void** rows, T* staging) {
+  constexpr std::int64_t kItem = sizeof(T);
+  const std::int64_t channels = grouping.channels;
+  const std::int64_t slots = grouping.slots;
+  const T* features = grouping.features.as<T>() + segment.rows.begin * channels;
+  // A piece is whole cache lines of each feature row.
+  constexpr std::int64_t kLine = kStagingBytesPerSlot / kItem;
+  const std::int64_t piece = larger(kStagingBytes / kStagingBytesPerSlot / slots, 1) * kLine;
+  const std::int64_t capacity = piece * slots;
+
+  T* out = grouping.y.as<T>() + segment.entries.begin * channels * slots;
+  std::int64_t staged = 0;
+  const auto flush = [&] {
+    write_out(out, staging, staged * kItem, grouping.streaming);
+    out += staged;
+    staged = 0;
+  };
+  for (std::int64_t centre = segment.entries.begin; centre < segment.entries.end; ++centre) {
+    visit_index(grouping.indices.dtype, [&]<class Index> {
+      const Index* index = grouping.indices.as<Index>() + centre * slots;
+      for (std::int64_t s = 0; s < slots; ++s) {
+        rows[s] = in_range(index[s], segment.rows.size()) ? features + index[s] * channels
+                                                          : grouping.zero_row;
+      }
+    });
+    for (std::int64_t first = 0; first < channels; first += piece) {
+      const std::int64_t width = smaller(piece, channels - first);
+      if (staged + width * slots > capacity) flush();
+      const auto row = [&](std::int64_t s) { return static_cast<const T*>(rows[s]) + first; };
+      transpose(row, slots, width, staging + staged);
+      staged += width * slots;
+    }
+  }
+  flush();
+  finish_streaming();
+}
+
+template <class T>
+void add(const T* grad_y, std::int64_t channels, std::int64_t slots, Range columns,
+         const Picks& picks, Widened<T>* sums) {
+  constexpr std::int64_t kSlotsAtOnce = 32;
+  constexpr std::int64_t kChannelsAtOnce = kStagingBytes * 2 / kSlotsAtOnce / sizeof(T);
+  alignas(kCacheLine) std::array<T, kSlotsAtOnce * kChannelsAtOnce + kTransposeSlackBytes> staging;
+  if (picks.count == 0) return;
+  std::int64_t centre = picks.entries[0] / slots;
+  for (int begin = 0, end = 0; begin < picks.count; begin = end) {
+    const std::int64_t first_entry = picks.entries[begin];
+    while (first_entry >= (centre + 1) * slots) ++centre;
+    const std::int64_t limit = smaller((centre + 1) * slots, first_entry + kSlotsAtOnce);
+    while (end < picks.count && picks.entries[end] < limit) ++end;
+
+    const T* group = grad_y + centre * channels * slots + (first_entry - centre * slots);
+    for (std::int64_t first = columns.begin; first < columns.end; first += kChannelsAtOnce) {
+      const std::int64_t width = smaller(kChannelsAtOnce, columns.end - first);
+      const auto row = [&](std::int64_t c) { return group + (first + c) * slots; };
+      transpose(row, width, limit - first_entry, staging.data());
+      for (int k = begin; k < end; ++k) {
+        add_row(&staging[(picks.entries[k] - first_entry) * width], width,
+                sums + picks.rows[k] * columns.size() + (first - columns.begin));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+template <>
+void gather_groups<kIsa>(const Grouping& grouping, Segment segment, const void** rows,
+                         std::byte* staging) {
+  visit_dtype<std::uint32_t, std::uint16_t, std::uint64_t>(
+      unsigned_like(grouping.y.dtype),
+      [&]<class T> { gather(grouping, segment, rows, reinterpret_cast<T*>(staging)); });
+}
+
+template <>
+void add_groups<kIsa>(Source grad_y, std::int64_t channels, std::int64_t slots, Range columns,
+                      const Picks& picks, Target sums) {
+  visit_float(grad_y.dtype, [&]<class T> {
+    add(grad_y.as<T>(), channels, slots, columns, picks, sums.as<Widened<T>>());
+  });
+}
+
+}  // namespace pointkit::cpu::simd

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "cpu/simd/vector.h"
+#include "cpu/spatial_index.h"
+
+#ifndef COUNT
+#define COUNT(x)
+#endif
+namespace pointkit::cpu::simd {
+inline namespace POINTKIT_TARGET {
+
+/// The sum of `offset(axis)` squared, left to right. Distances to points and to boxes all go
+/// through here; as rounding is monotonic, a box is then never farther than a point in it.
+template <class Offset>
+POINTKIT_INLINE auto squared_length(std::int64_t dims, const Offset& offset) {
+  const auto first = offset(0);
+  auto sum = first * first;
+  for (std::int64_t axis = 1; axis < dims; ++axis) {
+    const auto next = offset(axis);
+    sum += next * next;
+  }
+  return sum;
+}
+
+/// Walks an index with one block of queries, near boxes first. The collector keeps the results:
+///
+///     reach()                           the greatest distance that any query still wants
+///     wants(lane, distances, priority)  which of the queries from `lane` on a box could improve
+///     take(lane, distance_to, priorities)   a block, with `distance_to(i)` for its point i
+template <class T, int Dims, class Collector>
+class Traversal {
+  static constexpr int kNodeBytes = kBytesFor<T, kFanOut>;
+  static constexpr int kNodeStep = kLanes<T, kNodeBytes>;
+  using NodeVector = Vector<T, kNodeBytes>;
+  using PerChild = std::array<T, kFanOut>;
+
+ public:
+  Traversal(const SpatialIndex& index, const SpatialIndex& queries, std::int64_t block,
+            Collector& collector)
+      : index_(index),
+        queries_(block_of(queries, block)),
+        query_box_(node_of(queries, 0, block / kFanOut) + block % kFanOut),
+        collector_(collector) {}
+
+  void run() {
+    if (index_.size > 0) visit(index_.levels - 1, 0);
+  }
+
+  [[nodiscard]] const T* query_priorities() const { return queries_ + dims() * kBlockSize; }
+
+ private:
+  [[nodiscard]] std::int64_t dims() const { return Dims > 0 ? Dims : index_.dims; }
+  [[nodiscard]] const T* block_of(const SpatialIndex& index, std::int64_t block) const {
+    return static_cast<const T*>(index.blocks) + block * record_size(dims()) * kBlockSize;
+  }
+  [[nodiscard]] const T* node_of(const SpatialIndex& index, int level, std::int64_t node) const {
+    return static_cast<const T*>(index.nodes) +
+           (index.first_node[level] + node) * node_size(dims());
+  }
+  [[nodiscard]] T low(const T* box, std::int64_t axis) const { return box[axis * kFanOut]; }
+  [[nodiscard]] T high(const T* box, std::int64_t axis) const { return low(box, dims() + axis); }
+
+  // The distance from each child's box to the box with these bounds.
+  template <class Low, class High>
+  POINTKIT_INLINE PerChild gaps_to(const T* boxes, const Low& from, const High& to) const {
+    PerChild gaps;
+    for (int child = 0; child < kFanOut; child += kNodeStep) {
+      squared_length(dims(), [&](std::int64_t axis) {
+        const auto above = load<kNodeBytes>(boxes + axis * kFanOut + child) - to(axis);
+        const auto below = from(axis) - load<kNodeBytes>(boxes + (dims() + axis) * kFanOut + child);
+        return xsimd::max(xsimd::max(above, below), NodeVector(T{0}));
+      }).store_unaligned(&gaps[child]);
+    }
+    return gaps;
+  }
+
+  POINTKIT_INLINE static unsigned within(const PerChild& gaps, T reach) {
+    std::uint64_t children = 0;
+    for (int child = 0; child < kFanOut; child += kNodeStep) {
+      children |= (load<kNodeBytes>(&gaps[child]) <= NodeVector(reach)).mask() << child;
+    }
+    return static_cast<unsigned>(children);
+  }
+
+  POINTKIT_INLINE static T least(const PerChild& gaps) {
+    auto least = load<kNodeBytes>(gaps.data());
+    for (int child = kNodeStep; child < kFanOut; child += kNodeStep) {
+      least = xsimd::min(least, load<kNodeBytes>(&gaps[child]));
+    }
+    return xsimd::reduce_min(least);
+  }
+
+  // The box of the whole block prunes a node in one step, but is loose where queries differ much.
+  POINTKIT_INLINE bool is_wanted(const T* box) const {
+    typename Vector<T>::batch_bool_type wanted(false);
+#pragma GCC unroll 8
+    for (int lane = 0; lane < kBlockSize; lane += kLanes<T>) {
+      const auto distances = squared_length(dims(), [&](std::int64_t axis) {
+        const auto query = load(queries_ + axis * kBlockSize + lane);
+        return query -
+               xsimd::min(xsimd::max(query, Vector<T>(low(box, axis))), Vector<T>(high(box, axis)));
+      });
+      wanted = wanted | collector_.wants(lane, distances, high(box, dims()));
+    }
+    return xsimd::any(wanted);
+  }
+
+  POINTKIT_INLINE void scan(const T* points) {
+    for (int lane = 0; lane < kBlockSize; lane += kLanes<T>) {
+      const auto distance_to = [&](int point) {
+        return squared_length(dims(), [&](std::int64_t axis) {
+          return load(queries_ + axis * kBlockSize + lane) - points[axis * kBlockSize + point];
+        });
+      };
+      collector_.take(lane, distance_to, points + dims() * kBlockSize);
+    }
+  }
+
+  void visit(int level, std::int64_t node) {
+    const T* boxes = node_of(index_, level, node);
+    const auto from = [&](std::int64_t axis) { return low(query_box_, axis); };
+    const auto to = [&](std::int64_t axis) { return high(query_box_, axis); };
+    const auto centre = [&](std::int64_t axis) { return from(axis) / 2 + to(axis) / 2; };
+    const PerChild gaps = gaps_to(boxes, from, to);
+    const PerChild centre_gaps = gaps_to(boxes, centre, centre);
+
+    const auto enter = [&](unsigned children) __attribute__((always_inline)) {
+      for (; children != 0; children &= children - 1) {
+        const int child = std::countr_zero(children);
+        COUNT(0);
+        if (!is_wanted(boxes + child)) continue;
+        if (level == 0) {
+          COUNT(1);
+          scan(block_of(index_, node * kFanOut + child));
+        } else {
+          COUNT(2);
+          visit(level - 1, node * kFanOut + child);
+        }
+      }
+    };
+    const unsigned nearest = within(centre_gaps, least(centre_gaps));
+    const unsigned touching = within(gaps, 0);
+    enter(nearest);
+    enter(touching & ~nearest);
+    enter(within(gaps, collector_.reach()) & ~(nearest | touching));
+  }
+
+  const SpatialIndex& index_;
+  const T* queries_;
+  const T* query_box_;
+  Collector& collector_;
+};
+
+}  // namespace POINTKIT_TARGET
+}  // namespace pointkit::cpu::simd

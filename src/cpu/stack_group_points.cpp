@@ -1,0 +1,49 @@
+#include "cpu/stack_group_points.h"
+
+#include <cstring>
+
+#include "common/dispatch.h"
+#include "cpu/scatter_add.h"
+#include "cpu/simd/stack_group_points.h"
+#include "cpu/streaming.h"
+
+namespace pointkit::cpu {
+
+void stack_group_points(const ConstView& features, const ConstView& indices,
+                        std::span<const Segment> segments, const View& y, const Context& context) {
+  if (y.size() == 0) return;
+  const auto kernel = for_active_isa([]<Isa isa> { return &simd::gather_groups<isa>; });
+  const std::int64_t channels = y.extent(1);
+  const std::int64_t slots = y.extent(2);
+  const std::int64_t row_bytes = channels * size_of(y.dtype());
+  const std::int64_t grain = grain_for(row_bytes * slots);
+  const int workers = worker_count(y.extent(0), grain, thread_count(context));
+
+  const Scratch<std::byte> zero_row(context, row_bytes);
+  std::memset(zero_row.data(), 0, row_bytes);
+  const Scratch<const void*> rows(context, slots, workers);
+  const Scratch<std::byte> staging(context, simd::staging_bytes(slots), workers);
+  const simd::Grouping grouping = {source(features), source(indices), target(y), channels, slots,
+                                   zero_row.data(),  should_stream(y)};
+  parallel_for(y.extent(0), grain, workers, [&](Range centres, int worker) {
+    for_each_overlap(segments, {centres.begin * slots, centres.end * slots}, [&](Segment part) {
+      kernel(grouping, {{part.entries.begin / slots, part.entries.end / slots}, part.rows},
+             rows.data(worker), staging.data(worker));
+    });
+  });
+}
+
+void stack_group_points_grad(const ConstView& grad_y, const ConstView& indices,
+                             std::span<const Segment> segments, const View& grad_features,
+                             const Context& context) {
+  if (grad_features.size() == 0) return;
+  const auto kernel = for_active_isa([]<Isa isa> { return &simd::add_groups<isa>; });
+  const std::int64_t channels = grad_y.extent(1);
+  const auto add = [&](const Share& share, const simd::Picks& picks, Target sums) {
+    kernel(source(grad_y), channels, grad_y.extent(2), share.columns, picks, sums);
+  };
+  scatter_add({source(indices), segments, channels, widened(grad_y.dtype())}, context, add,
+              RoundSums(target(grad_features), channels));
+}
+
+}  // namespace pointkit::cpu

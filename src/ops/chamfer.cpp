@@ -1,0 +1,115 @@
+#include "pointkit/chamfer.h"
+
+#include "cpu/chamfer.h"
+#include "ops/check.h"
+
+namespace pointkit {
+namespace {
+
+struct NamedCloud {
+  std::string_view name;
+  const ConstView& points;
+};
+
+CloudPairs checked_pairs(const ops::Check& check, NamedCloud x, NamedCloud y,
+                         const CloudCounts& counts) {
+  for (const NamedCloud& cloud : {x, y}) {
+    check.floats(cloud.name, cloud.points);
+    check.rank(cloud.name, cloud.points, {2, 3}, "(N, D) or (B, N, D)");
+  }
+  const std::int64_t dims = x.points.extent(-1);
+  if (x.points.rank() != y.points.rank() || y.points.extent(-1) != dims || dims == 0) {
+    check.fail(x.name, " and ", y.name, " must have the same rank and the same D of at least 1, ",
+               "but have shapes ", ops::to_string(x.points.shape()), " and ",
+               ops::to_string(y.points.shape()));
+  }
+  const bool padded = x.points.rank() == 3;
+  if (!padded && counts.x.has_value() != counts.y.has_value()) {
+    check.fail("stacked clouds need both x_counts and y_counts, but only ",
+               counts.x ? "x_counts" : "y_counts", " is given");
+  }
+  const auto rows_of = [&](NamedCloud cloud, std::string_view name,
+                           const std::optional<ConstView>& given) -> std::vector<Range> {
+    if (padded) return check.padded_rows(name, given, cloud.name, cloud.points);
+    if (given) return check.stacked_rows(name, *given, cloud.name, cloud.points.extent(0));
+    return {{0, cloud.points.extent(0)}};
+  };
+  const auto x_rows = rows_of(x, "x_counts", counts.x);
+  const auto y_rows = rows_of(y, "y_counts", counts.y);
+  return {dims, check.segments(x.name, x_rows, y.name, y_rows),
+          check.segments(y.name, y_rows, x.name, x_rows)};
+}
+
+CloudPairs searchable_pairs(const ops::Check& check, const ConstView& x, const ConstView& y,
+                            const CloudCounts& counts) {
+  CloudPairs pairs = checked_pairs(check, {"x", x}, {"y", y}, counts);
+  for (const Segment& pair : pairs.x_to_y) {
+    const std::int64_t size = larger(pair.entries.size(), pair.rows.size());
+    if (size > kMaxCloudSize) {
+      check.fail("a cloud may have ", kMaxCloudSize, " points, but one has ", size);
+    }
+  }
+  return pairs;
+}
+
+DType distance_dtype(const ConstView& x, const ConstView& y) {
+  return x.dtype() == DType::float64 || y.dtype() == DType::float64 ? DType::float64
+                                                                    : DType::float32;
+}
+
+Shape per_point(const ConstView& cloud) { return {cloud.shape().begin(), cloud.shape().end() - 1}; }
+
+}  // namespace
+
+void chamfer_distance(const ConstView& x, const ConstView& y, const View& dist1, const View& dist2,
+                      const View& idx1, const View& idx2, const CloudCounts& counts,
+                      const Context& context) {
+  const ops::Check check("chamfer_distance", context);
+  const CloudPairs pairs = searchable_pairs(check, x, y, counts);
+  check.output("dist1", dist1, distance_dtype(x, y), per_point(x));
+  check.output("dist2", dist2, distance_dtype(x, y), per_point(y));
+  check.index_output("idx1", idx1, dist1.shape(), kMaxCloudSize);
+  check.index_output("idx2", idx2, dist2.shape(), kMaxCloudSize);
+  cpu::chamfer_distance(x, y, pairs, {dist1, idx1}, cpu::Neighbours{dist2, idx2}, context);
+}
+
+void chamfer_distance_grad(const ConstView& xyz1, const ConstView& xyz2, const ConstView& idx1,
+                           const ConstView& idx2, const ConstView& grad_dist1,
+                           const ConstView& grad_dist2, const std::optional<View>& grad_xyz1,
+                           const std::optional<View>& grad_xyz2, const CloudCounts& counts,
+                           const Context& context) {
+  const ops::Check check("chamfer_distance_grad", context);
+  const CloudPairs pairs = checked_pairs(check, {"xyz1", xyz1}, {"xyz2", xyz2}, counts);
+  const DType dtype = distance_dtype(xyz1, xyz2);
+  const auto check_side = [&](const cpu::ChamferGradSide& side, const std::string& number) {
+    const Shape shape = per_point(side.points);
+    check.integers("idx" + number, side.indices);
+    check.shape("idx" + number, side.indices, shape);
+    check.dtype("grad_dist" + number, side.grad_dist, {side.points.dtype(), dtype});
+    check.shape("grad_dist" + number, side.grad_dist, shape);
+    if (side.grad_points) {
+      check.output("grad_xyz" + number, *side.grad_points, side.points.dtype(),
+                   side.points.shape());
+    }
+  };
+  const cpu::ChamferGradSide x = {xyz1, idx1, grad_dist1, grad_xyz1};
+  const cpu::ChamferGradSide y = {xyz2, idx2, grad_dist2, grad_xyz2};
+  check_side(x, "1");
+  check_side(y, "2");
+  check.indices("idx1", idx1, pairs.x_to_y, "xyz2");
+  check.indices("idx2", idx2, pairs.y_to_x, "xyz1");
+  cpu::chamfer_distance_grad(x, y, pairs, dtype, context);
+}
+
+void chamfer_loss(const ConstView& x, const ConstView& y, const View& loss,
+                  const ChamferLossOptions& options, const CloudCounts& counts,
+                  const Context& context) {
+  const ops::Check check("chamfer_loss", context);
+  const CloudPairs pairs = searchable_pairs(check, x, y, counts);
+  const bool per_pair = options.reduction == BatchReduction::none && (x.rank() == 3 || counts.x);
+  check.output("loss", loss, distance_dtype(x, y),
+               per_pair ? Shape{std::ssize(pairs.x_to_y)} : Shape{});
+  cpu::chamfer_loss(x, y, pairs, options, loss, context);
+}
+
+}  // namespace pointkit

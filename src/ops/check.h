@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/range.h"
+#include "pointkit/context.h"
+#include "pointkit/error.h"
+#include "pointkit/view.h"
+
+namespace pointkit::ops {
+
+/// "(2, 3)", as Python prints a shape.
+std::string to_string(const Shape& shape);
+
+/// The index along each axis of a flat position.
+Shape unravel(std::int64_t position, const Shape& shape);
+
+/// "name[1, 7] is 12", for the element of an int32 or int64 array at a flat position.
+std::string describe_element(std::string_view name, const ConstView& array, std::int64_t position);
+
+/// The checks of one call. Each names the operator, the argument, what it expected and what came.
+class Check {
+ public:
+  Check(std::string_view operation, const Context& context);
+
+  template <class Error = ValueError, class... Parts>
+  [[noreturn]] void fail(const Parts&... parts) const {
+    std::ostringstream message;
+    ((message << operation_ << ": ") << ... << parts);
+    throw Error(message.str());
+  }
+
+  void dtype(std::string_view name, const ConstView& array,
+             std::initializer_list<DType> allowed) const;
+  void floats(std::string_view name, const ConstView& array) const;
+  void integers(std::string_view name, const ConstView& array) const;
+
+  /// @param axes what the message shows as the expected shape, such as "(N, C)"
+  void rank(std::string_view name, const ConstView& array, std::initializer_list<int> allowed,
+            std::string_view axes) const;
+  void shape(std::string_view name, const ConstView& array, const Shape& expected) const;
+  void output(std::string_view name, const ConstView& array, DType dtype, const Shape& shape) const;
+
+  /// An output for indices below `bound`.
+  void index_output(std::string_view name, const ConstView& array, const Shape& shape,
+                    std::int64_t bound) const;
+
+  [[nodiscard]] bool checks_indices() const { return context_.check_indices.value_or(true); }
+
+  /// Unless the context says not to: every index is -1 or one of its segment's rows.
+  void indices(std::string_view name, const ConstView& array, std::span<const Segment> segments,
+               std::string_view rows_name) const;
+
+  /// The rows of each cloud in a stacked array of `row_count` rows.
+  [[nodiscard]] std::vector<Range> stacked_rows(std::string_view name, const ConstView& counts,
+                                                std::string_view array_name,
+                                                std::int64_t row_count) const;
+
+  /// The rows of each cloud in a padded (B, N, D) array.
+  [[nodiscard]] std::vector<Range> padded_rows(std::string_view name,
+                                               const std::optional<ConstView>& counts,
+                                               std::string_view array_name,
+                                               const ConstView& array) const;
+
+  /// Pairs each cloud's entries with its rows; both must have the same number of clouds.
+  [[nodiscard]] std::vector<Segment> segments(std::string_view entries_name,
+                                              std::span<const Range> entries,
+                                              std::string_view rows_name,
+                                              std::span<const Range> rows) const;
+
+ private:
+  [[nodiscard]] std::vector<std::int64_t> read_counts(std::string_view name,
+                                                      const ConstView& counts,
+                                                      std::string_view array_name,
+                                                      std::int64_t limit) const;
+
+  std::string_view operation_;
+  const Context& context_;
+};
+
+}  // namespace pointkit::ops

@@ -1,0 +1,48 @@
+#include "pointkit/coalesce_sparse.h"
+
+#include <array>
+
+#include "cpu/coalesce_sparse.h"
+#include "cpu/index_check.h"
+#include "ops/check.h"
+
+namespace pointkit {
+
+void coalesce_sparse(std::int64_t unique_len, const ConstView& unique_indices,
+                     const ConstView& indices, const ConstView& values, const View& new_indices,
+                     const View& new_values, const Context& context) {
+  const ops::Check check("coalesce_sparse", context);
+  if (unique_len < 0) check.fail("unique_len must not be negative, but is ", unique_len);
+  check.integers("unique_indices", unique_indices);
+  check.integers("indices", indices);
+  check.dtype("values", values,
+              {DType::float16, DType::bfloat16, DType::float32, DType::float64, DType::int32,
+               DType::int64});
+  check.rank("unique_indices", unique_indices, {1}, "(n,)");
+  check.rank("indices", indices, {2}, "(n, m)");
+  const std::int64_t count = unique_indices.size();
+  const auto check_rows = [&](std::string_view name, const ConstView& array) {
+    if (array.rank() > 0 && array.extent(0) == count) return;
+    check.fail(name, " must have a row for each of the ", count,
+               " entries of unique_indices, but has shape ", ops::to_string(array.shape()));
+  };
+  check_rows("indices", indices);
+  check_rows("values", values);
+
+  Shape merged = values.shape();
+  merged[0] = unique_len;
+  check.output("new_values", new_values, values.dtype(), merged);
+  check.integers("new_indices", new_indices);
+  check.shape("new_indices", new_indices, {unique_len, indices.extent(1)});
+  if (indices.dtype() == DType::int64 && new_indices.dtype() == DType::int32) {
+    if (const auto position = cpu::find_beyond_int32(indices, context)) {
+      check.fail(ops::describe_element("indices", indices, *position),
+                 ", which does not fit int32; use int64");
+    }
+  }
+  const std::array<Segment, 1> all = {{{{0, count}, {0, unique_len}}}};
+  check.indices("unique_indices", unique_indices, all, "the result (unique_len)");
+  cpu::coalesce_sparse(unique_indices, indices, values, new_indices, new_values, context);
+}
+
+}  // namespace pointkit

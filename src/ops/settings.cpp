@@ -1,0 +1,26 @@
+#include "pointkit/settings.h"
+
+#include "cpu/isa.h"
+#include "cpu/parallel.h"
+#include "pointkit/error.h"
+
+namespace pointkit {
+
+void set_num_threads(int count) {
+  if (count < 1 || count > cpu::kMaxThreads) {
+    throw ValueError("set_num_threads: the count must be from 1 to " +
+                     std::to_string(cpu::kMaxThreads) + ", but is " + std::to_string(count));
+  }
+  cpu::set_default_threads(count);
+}
+
+int get_num_threads() { return cpu::thread_count({}); }
+
+BuildInfo build_info() {
+  BuildInfo info = {
+      POINTKIT_VERSION, std::string(name_of(cpu::active_isa())), {}, get_num_threads(), false};
+  for (const cpu::Isa isa : cpu::usable_isas()) info.isas.emplace_back(name_of(isa));
+  return info;
+}
+
+}  // namespace pointkit

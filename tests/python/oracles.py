@@ -1,0 +1,88 @@
+"""The operators, written as plainly as NumPy allows."""
+
+import numpy as np
+
+
+def sum_dtype(*arrays):
+    return np.float64 if any(array.dtype == np.float64 for array in arrays) else np.float32
+
+
+def nearest(queries, points):
+    dtype = sum_dtype(queries, points)
+    queries, points = queries.astype(dtype), points.astype(dtype)
+    usable = np.flatnonzero(np.isfinite(points).all(axis=1))
+    dist, idx = np.full(len(queries), np.inf, dtype), np.full(len(queries), -1)
+    with np.errstate(all="ignore"):
+        if len(usable):
+            table = np.zeros((len(queries), len(usable)), dtype)
+            for axis in range(queries.shape[1]):
+                table += np.square(queries[:, None, axis] - points[None, usable, axis])
+            dist, idx = table.min(axis=1), usable[table.argmin(axis=1)]
+    lost = ~np.isfinite(queries).all(axis=1)
+    dist[lost], idx[lost] = np.nan, -1
+    return dist, idx
+
+
+def chamfer_distance(x, y):
+    (dist1, idx1), (dist2, idx2) = nearest(x, y), nearest(y, x)
+    return dist1, dist2, idx1, idx2
+
+
+def chamfer_distance_grad(x, y, idx1, idx2, grad1, grad2):
+    """In the dtype of the sums."""
+    dtype = sum_dtype(x, y)
+    x, y, grad1, grad2 = (array.astype(dtype) for array in (x, y, grad1, grad2))
+
+    def terms(own, other, idx, grad):
+        rows = np.flatnonzero(idx >= 0)
+        return rows, idx[rows], (2 * grad[rows, None]) * (own[rows] - other[idx[rows]])
+
+    def gradient(cloud, own_terms, other_terms):
+        total = np.zeros_like(cloud)
+        np.subtract.at(total, other_terms[1], other_terms[2])
+        total[own_terms[0]] += own_terms[2]
+        return total
+
+    with np.errstate(all="ignore"):
+        of_x, of_y = terms(x, y, idx1, grad1), terms(y, x, idx2, grad2)
+        return gradient(x, of_x, of_y), gradient(y, of_y, of_x)
+
+
+def global_rows(feature_counts, indices, index_counts):
+    starts = np.repeat(np.cumsum(feature_counts) - feature_counts, index_counts)
+    return np.where(indices >= 0, indices + starts[:, None], -1)
+
+
+def stack_group_points(features, feature_counts, indices, index_counts):
+    padded = np.concatenate([features, np.zeros((1, features.shape[1]), features.dtype)])
+    return padded[global_rows(feature_counts, indices, index_counts)].transpose(0, 2, 1)
+
+
+def scatter_add(rows, values, row_count, dtype):
+    total = np.zeros((row_count + 1, *values.shape[1:]), dtype)
+    with np.errstate(all="ignore"):
+        np.add.at(total, rows, values.astype(dtype))
+        return total[:-1].astype(values.dtype)
+
+
+def stack_group_points_grad(grad_y, feature_counts, indices, index_counts):
+    rows = global_rows(feature_counts, indices, index_counts).ravel()
+    values = grad_y.transpose(0, 2, 1).reshape(len(rows), grad_y.shape[1])
+    return scatter_add(rows, values, sum(feature_counts), sum_dtype(grad_y))
+
+
+def adjacent_difference(x):
+    flat = x.ravel()
+    flags = np.zeros(flat.shape, np.int32)
+    with np.errstate(invalid="ignore"):
+        flags[1:] = flat[1:] != flat[:-1]
+    return flags.reshape(x.shape)
+
+
+def coalesce_sparse(row_count, rows, indices, values):
+    coordinates = np.full((row_count + 1, indices.shape[1]), -1)
+    for entry in reversed(range(len(rows))):
+        coordinates[rows[entry]] = indices[entry]
+    dtype = np.float32 if values.itemsize == 2 else np.float64
+    dtype = values.dtype if values.dtype.kind == "i" else dtype
+    return coordinates[:-1], scatter_add(rows, values, row_count, dtype)

@@ -1,0 +1,37 @@
+import ml_dtypes
+import numpy as np
+from hypothesis import strategies as st
+
+BFLOAT16 = ml_dtypes.bfloat16
+HALVES = [np.float16, BFLOAT16]
+FLOATS = [*HALVES, np.float32, np.float64]
+INDEX_TYPES = [np.int32, np.int64]
+
+# Around every vector, block and tile width.
+EDGE_SIZES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129]
+
+seeds = st.integers(0, 2**32 - 1)
+floats = st.sampled_from(FLOATS)
+index_types = st.sampled_from(INDEX_TYPES)
+
+
+def assert_same_bits(actual, expected):
+    """Also the same shape and dtype. Any NaN matches any other."""
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    if actual.dtype.kind not in "biu":
+        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+        np.testing.assert_array_equal(
+            np.signbit(actual) & (actual == 0), np.signbit(expected) & (expected == 0)
+        )
+    np.testing.assert_array_equal(actual, expected)
+
+
+def hostile(rng, shape, dtype, share=0.1):
+    """Few distinct values, so many ties, with a share of zeros of both signs, infinities and NaN."""
+    values = rng.integers(-3, 4, shape).astype(np.float64)
+    odd = rng.choice([0.0, -0.0, np.inf, -np.inf, np.nan], shape)
+    return np.where(rng.random(shape) < share, odd, values).astype(dtype)
+
+
+def read_bin(path, columns=4):
+    return np.fromfile(path, np.float32).reshape(-1, columns)[:, :3]
