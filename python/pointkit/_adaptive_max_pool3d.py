@@ -15,7 +15,7 @@ class Pooled(NamedTuple):
 
 
 @Operator
-def _adaptive_max_pool3d(x: Array, *, output_size: list[int], index_dtype: str) -> Outputs:
+def _adaptive_max_pool3d(x: Array, output_size: list[int], index_dtype: str) -> Outputs:
     shape = tuple(x.shape)
     if len(shape) >= 3:
         shape = shape[:-3] + tuple(
@@ -26,7 +26,7 @@ def _adaptive_max_pool3d(x: Array, *, output_size: list[int], index_dtype: str) 
 
 @Operator
 def _adaptive_max_pool3d_grad(
-    grad_values: Array, indices: Array, check_indices: bool | None, *, input_shape: list[int]
+    grad_values: Array, indices: Array, check_indices: bool | None, input_shape: list[int]
 ) -> Outputs:
     return [(input_shape, grad_values.dtype)]
 
@@ -59,7 +59,7 @@ def adaptive_max_pool3d(
     else:
         raise ValueError(f"{name}: output_size must be an int or three sizes, but is {given}")
     dtype = index_dtype_name(name, "index_dtype", index_dtype)
-    return Pooled(*_adaptive_max_pool3d(x, output_size=sizes, index_dtype=dtype))
+    return Pooled(*_adaptive_max_pool3d.run(x, sizes, dtype))
 
 
 def adaptive_max_pool3d_grad(
@@ -86,4 +86,4 @@ def adaptive_max_pool3d_grad(
         raise TypeError(f"{name}: input_shape must be a sequence of ints, but is {came}")
     shape = [size(name, "input_shape", n) for n in input_shape]
     check = index_check(name, check_indices)
-    return _adaptive_max_pool3d_grad(grad_values, indices, check, input_shape=shape)[0]
+    return _adaptive_max_pool3d_grad.run(grad_values, indices, check, shape)[0]

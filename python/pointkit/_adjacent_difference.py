@@ -7,7 +7,7 @@ from pointkit._operator import Array, Operator, Outputs
 
 
 @Operator
-def _adjacent_difference(x: Array, *, dtype: str) -> Outputs:
+def _adjacent_difference(x: Array, dtype: str) -> Outputs:
     return [(x.shape, dtype)]
 
 
@@ -23,4 +23,4 @@ def adjacent_difference(x: Array, *, dtype: Any = np.int32) -> Array:
     Returns:
         Zeros and ones in the shape of `x`. Their running sum numbers the runs of equal values.
     """
-    return _adjacent_difference(x, dtype=index_dtype_name("adjacent_difference", "dtype", dtype))[0]
+    return _adjacent_difference.run(x, index_dtype_name("adjacent_difference", "dtype", dtype))[0]

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 
-def size(function: str, name: str, value: Any, bits: int = 63) -> int:
+def size(function: str, name: str, value: Any, limit: int = 2**63 - 1) -> int:
     """A whole number from 0 up."""
     if type(value) is not int:
         if isinstance(value, bool) or getattr(value, "ndim", 0) or not hasattr(value, "__index__"):
             raise TypeError(f"{function}: {name} must be an int, but is {type(value).__name__}")
         value = operator.index(value)
-    if not 0 <= value < 2**bits:
-        problem = "not be negative" if value < 0 else f"be below 2^{bits}"
+    if not 0 <= value <= limit:
+        problem = "not be negative" if value < 0 else f"be at most {limit}"
         raise ValueError(f"{function}: {name} must {problem}, but is {value}")
     return value  # type: ignore[no-any-return]
 
 
 def index_dtype_name(function: str, name: str, dtype: Any) -> str:
-    """ "int32" or "int64"."""
+    """The name of int32 or int64, however that was given."""
     if dtype is np.int64:
         return "int64"
     if dtype is np.int32:

@@ -32,7 +32,6 @@ def _chamfer_distance(
     x_counts: OptionalCounts,
     y_counts: OptionalCounts,
     check_indices: bool | None,
-    *,
     index_dtype: str,
 ) -> Outputs:
     dtype = _distance_dtype(x, y)
@@ -97,7 +96,7 @@ def chamfer_distance(
     name = "chamfer_distance"
     check = index_check(name, check_indices)
     dtype = index_dtype_name(name, "index_dtype", index_dtype)
-    return ChamferDistance(*_chamfer_distance(x, y, x_counts, y_counts, check, index_dtype=dtype))
+    return ChamferDistance(*_chamfer_distance.run(x, y, x_counts, y_counts, check, dtype))
 
 
 def chamfer_distance_grad(
@@ -125,7 +124,7 @@ def chamfer_distance_grad(
     """
     check = index_check("chamfer_distance_grad", check_indices)
     return ChamferGradients(
-        *_chamfer_distance_grad(
+        *_chamfer_distance_grad.run(
             xyz1, xyz2, idx1, idx2, grad_dist1, grad_dist2, x_counts, y_counts, check
         )
     )
@@ -157,7 +156,7 @@ def chamfer_loss(
         A scalar in the distances' dtype, or (B,) for a batch with `reduction="none"`.
     """
     name = "chamfer_loss"
-    (loss,) = _chamfer_loss(
+    (loss,) = _chamfer_loss.run(
         x,
         y,
         x_counts,

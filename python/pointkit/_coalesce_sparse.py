@@ -18,7 +18,6 @@ def _coalesce_sparse(
     indices: Array,
     values: Array,
     check_indices: bool | None,
-    *,
     index_dtype: str,
 ) -> Outputs:
     return [
@@ -54,12 +53,12 @@ def coalesce_sparse(
     """
     name = "coalesce_sparse"
     return SparseEntries(
-        *_coalesce_sparse(
+        *_coalesce_sparse.run(
             size(name, "unique_len", unique_len),
             unique_indices,
             indices,
             values,
             index_check(name, check_indices),
-            index_dtype=index_dtype_name(name, "index_dtype", index_dtype),
+            index_dtype_name(name, "index_dtype", index_dtype),
         )
     )

@@ -1,6 +1,7 @@
 """The one path from a public function to the C++ core."""
 
 from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -18,11 +19,10 @@ _NATIVE_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQefd")
 
 
 class Operator:
-    """Makes a function that describes an operator's outputs into the call of that operator.
+    """Turns a function that describes an operator's outputs into the operator.
 
-    The function is named `_<operator>`. Its positional arguments go on to the binding of that name;
-    keyword-only ones just shape the outputs. It sees arrays before the core has checked them, so it
-    must take any shape without raising.
+    The function is named `_<operator>`, and its arguments go on to the binding of that name. It
+    sees arrays before the core has checked them, so it must take any shape without raising.
     """
 
     def __init__(self, describe_outputs: Callable[..., Outputs]) -> None:
@@ -35,29 +35,35 @@ class Operator:
             if hasattr(kind, "__metadata__")
         ]
 
-    def __call__(self, *arguments: Any, **options: Any) -> tuple[Any, ...]:
-        values = list(arguments)
-        handles = list(arguments)
-        for position, name, kind in self.arrays:
-            value = values[position]
-            if value is None and kind == "optional counts":
+    def run(self, *arguments: Any) -> tuple[Any, ...]:
+        # Tiny calls are timed in microseconds, so arrays that need no care take a short way.
+        for position, _, kind in self.arrays:
+            value = arguments[position]
+            if type(value) is np.ndarray:
+                if value.dtype in _NATIVE_DTYPES and value.flags.carray:
+                    continue
+            elif value is None and kind == "optional counts":
                 continue
-            if not (
-                type(value) is np.ndarray and value.dtype in _NATIVE_DTYPES and value.flags.carray
-            ):
-                values[position] = value = self._packed(name, value, kind)
-                handles[position] = _handle(value)
-        outputs = tuple(
-            [self._empty(*output) for output in self.describe_outputs(*values, **options)]
-        )
+            return self._run_packed(list(arguments))
+        outputs = self._allocate(arguments)
+        self.kernel(arguments, outputs, 0)
+        return outputs
+
+    def _run_packed(self, arguments: list[Any]) -> tuple[Any, ...]:
+        handles = arguments.copy()
+        for position, name, kind in self.arrays:
+            if arguments[position] is not None or kind != "optional counts":
+                arguments[position] = self._packed(name, arguments[position], kind)
+                handles[position] = _handle(arguments[position])
+        outputs = self._allocate(arguments)
         self.kernel(tuple(handles), tuple(map(_handle, outputs)), 0)
         return outputs
 
     def _packed(self, name: str, value: Any, kind: str) -> Any:
-        if isinstance(value, np.ma.MaskedArray):
+        if hasattr(value, "filled"):  # isinstance would import numpy.ma
             raise TypeError(f"{self.name}: {name} is a masked array; fill or compress it first")
         try:
-            array = np.asarray(value)
+            array = np.asarray(value, order="C")
         except ValueError as error:
             raise ValueError(f"{self.name}: {name} is not an array: {error}") from None
         if kind != "array" and array.size == 0:
@@ -66,12 +72,14 @@ class Operator:
         if dtype not in _NATIVE_DTYPES and dtype.type.__name__ != "bfloat16":
             came = type(value).__name__ if dtype.kind == "O" and array.ndim == 0 else dtype
             raise TypeError(f"{self.name}: {name} must be an array of real numbers, but is {came}")
-        return np.require(array, dtype, "CA")
+        return array if array.dtype.isnative and array.flags.aligned else array.astype(dtype)
 
-    def _empty(self, shape: Sequence[int], dtype: Any) -> Any:
+    def _allocate(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        described = self.describe_outputs(*arguments)
         try:
-            return np.empty(shape, dtype)
+            return tuple(starmap(np.empty, described))
         except (ValueError, MemoryError):
+            shape = tuple(described[-1][0])
             raise MemoryError(f"{self.name}: no room for a result of shape {shape}") from None
 
 

@@ -20,7 +20,6 @@ def _stack_group_points_grad(
     indices: Array,
     indices_batch_cnt: Counts,
     check_indices: bool | None,
-    *,
     feature_rows: int,
 ) -> Outputs:
     return [((feature_rows, *grad_y.shape[1:2]), grad_y.dtype)]
@@ -47,7 +46,9 @@ def stack_group_points(
         (M, C, S), in the dtype of `features`.
     """
     check = index_check("stack_group_points", check_indices)
-    return _stack_group_points(features, features_batch_cnt, indices, indices_batch_cnt, check)[0]
+    return _stack_group_points.run(features, features_batch_cnt, indices, indices_batch_cnt, check)[
+        0
+    ]
 
 
 def stack_group_points_grad(
@@ -69,11 +70,11 @@ def stack_group_points_grad(
         (N, C), in the dtype of `grad_y`.
     """
     name = "stack_group_points_grad"
-    return _stack_group_points_grad(
+    return _stack_group_points_grad.run(
         grad_y,
         features_batch_cnt,
         indices,
         indices_batch_cnt,
         index_check(name, check_indices),
-        feature_rows=size(name, "feature_rows", feature_rows),
+        size(name, "feature_rows", feature_rows),
     )[0]

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/dispatch.h"
+#include "cpu/prefetch.h"
 #include "cpu/scatter_add.h"
 
 namespace pointkit::cpu {
@@ -14,10 +15,9 @@ constexpr std::int64_t kNoEntry = INT64_MAX;
 template <class From, class To>
 void copy_coordinates(const From* from, std::int64_t width, const std::int64_t* first_entries,
                       Range rows, To* to) {
-  constexpr std::int64_t kPrefetchDistance = 16;  // rows; first entries are scattered
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    const std::int64_t ahead = first_entries[smaller(row + kPrefetchDistance, rows.end - 1)];
-    if (ahead != kNoEntry) __builtin_prefetch(from + ahead * width);
+    const std::int64_t ahead = first_entries[smaller(row + kRowsAhead, rows.end - 1)];
+    if (ahead != kNoEntry) prefetch(from + ahead * width);
     const std::int64_t entry = first_entries[row];
     for (std::int64_t axis = 0; axis < width; ++axis) {
       to[row * width + axis] = entry == kNoEntry ? -1 : static_cast<To>(from[entry * width + axis]);
@@ -47,6 +47,7 @@ void coalesce_sparse(const ConstView& unique_indices, const ConstView& indices,
     if (share.columns.begin > 0) return;
     std::int64_t* first = first_entries.data() + share.rows.begin;
     for (int k = 0; k < picks.count; ++k) {
+      if (k + kRowsAhead < picks.count) prefetch(first + picks.rows[k + kRowsAhead]);
       first[picks.rows[k]] = smaller(first[picks.rows[k]], picks.entries[k]);
     }
   };

@@ -32,7 +32,7 @@ struct Priority {
     return std::bit_cast<T>(static_cast<Bits>(kOfFirst - index));
   }
   POINTKIT_INLINE static std::int64_t index(T priority) {
-    return priority == 0 ? -1 : kOfFirst - std::bit_cast<Bits>(priority);
+    return kOfFirst - std::bit_cast<Bits>(priority);
   }
 };
 

@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "common/dispatch.h"
+#include "cpu/prefetch.h"
 #include "cpu/simd/adaptive_max_pool3d.h"
 #include "cpu/simd/intrinsics.h"
 #include "cpu/simd/pool_rows.h"
@@ -66,6 +67,7 @@ class WindowMaximum {
     };
     std::int64_t i = piece.begin;
     for (; i + 4 * kStep <= piece.end; i += 4 * kStep) {
+      prefetch(volume_ + i, kStreamAheadBytes, 4 * kStep * sizeof(T));
       top = xsimd::max(top, xsimd::max(xsimd::max(take(i), take(i + kStep)),
                                        xsimd::max(take(i + 2 * kStep), take(i + 3 * kStep))));
     }

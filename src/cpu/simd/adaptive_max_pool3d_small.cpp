@@ -1,6 +1,7 @@
 #include <array>
 
 #include "common/dispatch.h"
+#include "cpu/prefetch.h"
 #include "cpu/simd/adaptive_max_pool3d.h"
 #include "cpu/simd/convert.h"
 #include "cpu/simd/pool_rows.h"
@@ -17,6 +18,9 @@ namespace {
 constexpr std::int64_t kTileWidth = 128;
 static_assert(kTileWidth >= kLargeWindowRun);
 
+// Input prefetched further ahead than this would leave the cache before it is read.
+constexpr std::int64_t kLargestSlab = std::int64_t{2} << 20;
+
 template <class T>
 class Tile {
   using Real = Widened<T>;
@@ -30,7 +34,18 @@ class Tile {
   };
 
  public:
-  explicit Tile(const Pooling& pooling) : pooling_(pooling), shape_(pooling.shape) {}
+  Tile(const Pooling& pooling, std::int64_t first_row)
+      : pooling_(pooling),
+        shape_(pooling.shape),
+        x_size_(shape_.volumes * shape_.depth.input * plane()),
+        row_bytes_(static_cast<double>(shape_.depth.input * plane() * sizeof(T)) /
+                   static_cast<double>(shape_.depth.output * shape_.height.output)),
+        ahead_(pooling.x.data, bytes_of(first_row) + slab_bytes() + kStreamAheadBytes) {}
+
+  /// Call once for each tile's rows, in order.
+  void start(Range rows) {
+    if (slab_bytes() <= kLargestSlab) ahead_.allow(bytes_of(rows.end) - bytes_of(rows.begin));
+  }
 
   /// False, with nothing written, if the tile holds a NaN or whole vectors would read past x.
   bool pool(PoolRows cursor, Range rows, Range columns) {
@@ -59,63 +74,93 @@ class Tile {
   }
 
  private:
+  [[nodiscard]] std::int64_t plane() const { return shape_.height.input * shape_.width.input; }
+
+  // The input that this many output rows use up, on average.
+  [[nodiscard]] std::int64_t bytes_of(std::int64_t rows) const {
+    return static_cast<std::int64_t>(row_bytes_ * static_cast<double>(rows));
+  }
+
+  // The planes of one window, which are read side by side.
+  [[nodiscard]] std::int64_t slab_bytes() const {
+    return (shape_.depth.input / shape_.depth.output + 1) * plane() * sizeof(T);
+  }
+
   static auto as_position_mask(typename Vector<Real>::batch_bool_type mask) {
     return xsimd::batch_bool_cast<Position>(mask);
   }
 
-  bool reduce_row(const PoolRows& cursor, std::int64_t column, std::int64_t count,
-                  std::int64_t out) {
-    const std::int64_t line = shape_.width.input;
-    const std::int64_t plane = shape_.height.input * line;
-    const std::int64_t start = cursor.volume_start() + column;
-    const std::int64_t last = (cursor.depths().end - 1) * plane + (cursor.heights().end - 1) * line;
-    if (start + last + count > shape_.volumes * shape_.depth.input * plane) return false;
+  // The input lines of one output row, as positions in their volume.
+  struct Lines {
+    std::int64_t first;
+    std::int64_t line;    // from one line to the next
+    std::int64_t plane;   // from one plane to the next
+    std::int64_t height;  // from a plane's first line to past its last
+    std::int64_t end;     // past the last line
+  };
 
-    const T* x = pooling_.x.template as<T>() + start;
-    bool clean = true;
-    for (std::int64_t i = 0; i < count; i += kVectorsAtOnce * kRows) {
-      const std::int64_t vectors = (count - i) / kRows;
-      clean &= vectors == 1   ? reduce_columns<1>(cursor, x + i, out + i)
-               : vectors == 2 ? reduce_columns<2>(cursor, x + i, out + i)
-               : vectors == 3 ? reduce_columns<3>(cursor, x + i, out + i)
-                              : reduce_columns<kVectorsAtOnce>(cursor, x + i, out + i);
-    }
-    return clean;
-  }
-
-  // Leaves each column's maximum and the start of the first line that has it.
-  template <int Vectors>
-  POINTKIT_INLINE bool reduce_columns(const PoolRows& cursor, const T* x, std::int64_t out) {
+  // Returns whether the row could be read and has no NaN.
+  POINTKIT_INLINE bool reduce_row(const PoolRows& cursor, std::int64_t column, std::int64_t count,
+                                  std::int64_t out) {
     const std::int64_t line = shape_.width.input;
-    const std::int64_t plane = shape_.height.input * line;
+    const std::int64_t plane = this->plane();
     const Range depths = cursor.depths();
     const Range heights = cursor.heights();
+    const Lines lines = {depths.begin * plane + heights.begin * line, line, plane,
+                         heights.size() * line, (depths.end - 1) * plane + heights.end * line};
+    const std::int64_t start = cursor.volume_start() + column;
+    if (start + lines.end - line + count > x_size_) return false;
+
+    const T* x = pooling_.x.template as<T>() + start;
+    typename Vector<Real>::batch_bool_type nan(false);
+    std::int64_t i = 0;
+    for (; i + kVectorsAtOnce * kRows <= count; i += kVectorsAtOnce * kRows) {
+      nan = nan | reduce_columns<kVectorsAtOnce>(lines, x + i, out + i);
+    }
+    if (count - i == 3 * kRows) nan = nan | reduce_columns<3>(lines, x + i, out + i);
+    if (count - i == 2 * kRows) nan = nan | reduce_columns<2>(lines, x + i, out + i);
+    if (count - i == kRows) nan = nan | reduce_columns<1>(lines, x + i, out + i);
+    return xsimd::none(nan);
+  }
+
+  // Leaves each column's maximum and the start of the first line that has it. Returns where it saw
+  // a NaN.
+  template <int Vectors>
+  POINTKIT_INLINE auto reduce_columns(const Lines& lines, const T* x, std::int64_t out) {
     std::array<Vector<Real>, Vectors> best;
     std::array<Vector<Position>, Vectors> where;
-    for (int v = 0; v < Vectors; ++v) {
-      best[v] = -kInfinity<Real>;
-      where[v] = static_cast<Position>(depths.begin * plane + heights.begin * line);
-    }
     typename Vector<Real>::batch_bool_type nan(false);
-    for (std::int64_t d = depths.begin; d < depths.end; ++d) {
-      const std::int64_t end = d * plane + heights.end * line;
-      for (std::int64_t start = d * plane + heights.begin * line; start < end; start += line) {
-        const Vector<Position> here(static_cast<Position>(start));
+    const auto read = [&](std::int64_t start) __attribute__((always_inline)) {
+      ahead_.step(Vectors * kRows * sizeof(T) / 2);
+      std::array<Vector<Real>, Vectors> values;
+      for (int v = 0; v < Vectors; ++v) values[v] = load_as<Real>(x + start + v * kRows);
+      for (int v = 0; v < Vectors; v += 2) {
+        nan = nan | either_is_nan(values[v], values[smaller(v + 1, Vectors - 1)]);
+      }
+      return values;
+    };
+    best = read(lines.first);
+    for (auto& position : where) position = static_cast<Position>(lines.first);
+    std::int64_t plane_end = lines.first + lines.height;
+    for (std::int64_t start = lines.first + lines.line; start < lines.end; start += lines.line) {
+      if (start == plane_end) {
+        plane_end += lines.plane;
+        start = plane_end - lines.height;
+      }
+      const auto values = read(start);
+      const Vector<Position> here(static_cast<Position>(start));
 #pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v) {
-          const auto values = load_as<Real>(x + start + v * kRows);
-          const auto greater = values > best[v];
-          best[v] = xsimd::select(greater, values, best[v]);
-          where[v] = xsimd::select(as_position_mask(greater), here, where[v]);
-          nan = nan | xsimd::isnan(values);
-        }
+      for (int v = 0; v < Vectors; ++v) {
+        const auto greater = values[v] > best[v];
+        best[v] = xsimd::select(greater, values[v], best[v]);
+        where[v] = xsimd::select(as_position_mask(greater), here, where[v]);
       }
     }
     for (int v = 0; v < Vectors; ++v) {
       best[v].store_aligned(&reduced_.values[out + v * kRows]);
       where[v].store_aligned(&reduced_.positions[out + v * kRows]);
     }
-    return xsimd::none(nan);
+    return nan;
   }
 
   template <class RowStart>
@@ -133,7 +178,9 @@ class Tile {
     const auto position_at = [&](std::int64_t w) {
       return load(&transposed_.positions[(w - first_input) * kRows]) + static_cast<Position>(w);
     };
+    const std::int64_t prefetch_bytes = ceil_div(ahead_.allowed(), columns.size());
     for (std::int64_t column = 0; column < columns.size(); ++column) {
+      ahead_.step(prefetch_bytes);
       const Range window = shape_.width.windows[columns.begin + column];
       auto best = value_at(window.begin);
       auto where = position_at(window.begin);
@@ -170,8 +217,12 @@ class Tile {
     });
   }
 
-  const Pooling& pooling_;
-  const PoolShape& shape_;
+  // Copies, which the compiler knows that no store to the buffers can change.
+  const Pooling pooling_;
+  const PoolShape shape_;
+  std::int64_t x_size_;
+  double row_bytes_;
+  PacedPrefetch ahead_;
   Maxima reduced_;
   Maxima transposed_;
 };
@@ -190,10 +241,11 @@ void pool_small_windows<kIsa>(const Pooling& pooling, Range rows) {
   visit_float(pooling.x.dtype, [&]<class T> {
     constexpr int kRows = kLanes<Widened<T>>;
     const PoolAxis& width = pooling.shape.width;
-    Tile<T> tile(pooling);
+    Tile<T> tile(pooling, rows.begin);
     PoolRows cursor(pooling.shape, rows.begin);
     for (std::int64_t row = rows.begin; row < rows.end; row += kRows) {
       const Range tile_rows = {row, smaller(row + kRows, rows.end)};
+      tile.start(tile_rows);
       for (Range columns = {0, 0}; columns.end < width.output;) {
         columns = tile_columns(width, columns.end);
         if (!tile.pool(cursor, tile_rows, columns)) {

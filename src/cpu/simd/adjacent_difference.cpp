@@ -3,6 +3,7 @@
 #include <array>
 
 #include "common/dispatch.h"
+#include "cpu/prefetch.h"
 #include "cpu/simd/write_out.h"
 
 namespace pointkit::cpu::simd {
@@ -51,7 +52,10 @@ void flag_range(const T* x, Range range, Flag* flags, bool streaming) {
   };
   std::int64_t i = range.begin;
   for (; i < range.end && bytes_to_line(flags + i) != 0; ++i) flag_one(i);
-  for (; i + kStep <= range.end; i += kStep) store_flags(changed_bits(x + i), flags + i, streaming);
+  for (; i + kStep <= range.end; i += kStep) {
+    prefetch(x + i, kStreamAheadBytes, kStep * sizeof(T));
+    store_flags(changed_bits(x + i), flags + i, streaming);
+  }
   for (; i < range.end; ++i) flag_one(i);
   finish_streaming();
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "common/dispatch.h"
+#include "cpu/prefetch.h"
 #include "cpu/simd/vector.h"
 
 namespace pointkit::cpu::simd {
@@ -31,6 +32,8 @@ class Terms {
                              coordinates(to_, j * dims() + axis, to_size_));
   }
 
+  POINTKIT_INLINE void prefetch_target(std::int64_t j) const { prefetch(to_ + j * dims()); }
+
  private:
   // Spare lanes hold the next point's coordinates, and end up in the padding of the sums.
   POINTKIT_INLINE static Vector<T, kBytes> coordinates(const T* points, std::int64_t at,
@@ -55,6 +58,11 @@ template <class T, int Dims>
 void subtract(const Terms<T, Dims> terms, std::int64_t first_row, const Picks& picks, T* sums) {
   const int count = picks.count;
   for (int k = 0; k < count; ++k) {
+    if (k + kRowsAhead < count) {
+      const std::int64_t coming = picks.rows[k + kRowsAhead];
+      terms.prefetch_target(first_row + coming);
+      prefetch(sums + coming * padded_dims(terms.dims()));
+    }
     const std::int64_t row = picks.rows[k];
     for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms<T, Dims>::kStep) {
       T* sum = sums + row * padded_dims(terms.dims()) + axis;
@@ -69,6 +77,9 @@ void add(const Terms<T, Dims> terms, const Index* indices, Segment segment, T* s
   for (std::int64_t row = 0; row < segment.entries.size(); ++row) {
     const std::int64_t i = segment.entries.begin + row;
     const std::int64_t index = indices[i];
+    prefetch(indices + i, kStreamAheadBytes);
+    const std::int64_t coming = indices[smaller(i + kRowsAhead, segment.entries.end - 1)];
+    if (in_range(coming, segment.rows.size())) terms.prefetch_target(segment.rows.begin + coming);
     for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms<T, Dims>::kStep) {
       auto sum = load<Terms<T, Dims>::kBytes>(sums + row * padded_dims(terms.dims()) + axis);
       if (in_range(index, segment.rows.size())) sum += terms(i, segment.rows.begin + index, axis);

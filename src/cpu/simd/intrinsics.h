@@ -49,6 +49,11 @@ POINTKIT_INLINE void interleave_pieces(xsimd::batch<std::uint8_t, A>& low,
   high = xsimd::bitwise_cast<std::uint8_t>(xsimd::zip_hi(first, second));
 }
 
+template <class T>
+POINTKIT_INLINE auto either_is_nan(Vector<T> a, Vector<T> b) {
+  return xsimd::isnan(a) | xsimd::isnan(b);
+}
+
 // Arm cores notice runs of whole-line stores by themselves.
 POINTKIT_INLINE void stream(std::uint8_t* to, Vector<std::uint8_t> bytes) {
   bytes.store_aligned(to);
@@ -152,6 +157,18 @@ POINTKIT_INLINE void interleave_pieces(xsimd::batch<std::uint8_t, A>& low,
 
 #undef POINTKIT_UNPACK_BY_WIDTH
 #undef POINTKIT_UNPACK
+
+template <class T>
+POINTKIT_INLINE auto either_is_nan(Vector<T> a, Vector<T> b) {
+  using Mask = typename Vector<T>::batch_bool_type;
+  if constexpr (sizeof(a) == 64 && sizeof(T) == 4) {
+    return Mask(_mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q));
+  } else if constexpr (sizeof(a) == 32 && sizeof(T) == 4) {
+    return Mask(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+  } else {
+    return xsimd::isnan(a) | xsimd::isnan(b);
+  }
+}
 
 /// Stores to an aligned address without first reading its cache line.
 template <class A>

@@ -41,13 +41,15 @@ class Nearest {
 #pragma GCC unroll 2
     for (int first = 0; first < kBlockSize; first += kAtOnce) {
       std::array<Vector<T>, kAtOnce> distances;
-      const auto before = best;
+      auto least = distances[0] = distance_to(first);
 #pragma GCC unroll 8
-      for (int i = 0; i < kAtOnce; ++i) {
+      for (int i = 1; i < kAtOnce; ++i) {
         distances[i] = distance_to(first + i);
-        best = xsimd::min(best, distances[i]);
+        least = xsimd::min(least, distances[i]);
       }
-      winner = keep(before == best, winner);
+
+      winner = keep(best <= least, winner);
+      best = xsimd::min(best, least);
 #pragma GCC unroll 8
       for (int i = 0; i < kAtOnce; ++i) {
         winner = xsimd::max(winner, keep(distances[i] == best, Vector<T>(priorities[first + i])));
@@ -71,10 +73,15 @@ void search(const SpatialIndex& index, const SpatialIndex& queries, Range blocks
     traversal.run();
     const std::int64_t count = smaller(kBlockSize, queries.size - block * kBlockSize);
     visit_index(indices.dtype, [&]<class Index> {
+      Index* index_out = indices.as<Index>();
+      const T* query_priorities = traversal.query_priorities();
+      // A search of an index that has points finds one for every query.
+      const bool found = index.size > 0;
       for (int query = 0; query < count; ++query) {
-        const std::int64_t row = Priority<T>::index(traversal.query_priorities()[query]);
+        const std::int64_t row = Priority<T>::index(query_priorities[query]);
         distances[row] = nearest.distance(query);
-        indices.as<Index>()[row] = static_cast<Index>(Priority<T>::index(nearest.priority(query)));
+        index_out[row] =
+            found ? static_cast<Index>(Priority<T>::index(nearest.priority(query))) : -1;
       }
     });
   }

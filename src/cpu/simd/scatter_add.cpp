@@ -1,13 +1,11 @@
 #include "cpu/simd/scatter_add.h"
 
 #include "common/dispatch.h"
+#include "cpu/prefetch.h"
 #include "cpu/simd/add_row.h"
 
 namespace pointkit::cpu::simd {
 namespace {
-
-// Picks ahead at which a row of sums is fetched: enough to cover a miss in the second-level cache.
-constexpr int kPrefetchDistance = 16;
 
 template <class T, class Sum>
 void add_picked(const T* values, std::int64_t stride, std::int64_t width, const Picks& picks,
@@ -20,8 +18,8 @@ void add_picked(const T* values, std::int64_t stride, std::int64_t width, const 
     return;
   }
   for (int k = 0; k < count; ++k) {
-    if (k + kPrefetchDistance < count) {
-      __builtin_prefetch(sums + picks.rows[k + kPrefetchDistance] * width, 1);
+    if (k + kRowsAhead < count) {
+      prefetch(sums + picks.rows[k + kRowsAhead] * width);
     }
     add_row(values + picks.entries[k] * stride, width, sums + picks.rows[k] * width);
   }

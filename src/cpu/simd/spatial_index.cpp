@@ -11,7 +11,7 @@
 namespace pointkit::cpu::simd {
 namespace {
 
-constexpr std::int64_t kMaxBuckets = 1024;  // their write positions stay in the first-level cache
+constexpr std::int64_t kMaxBuckets = 256;  // their write positions stay in the first-level cache
 constexpr std::int64_t kMaxCuts = 8;
 
 template <class T>
@@ -20,6 +20,16 @@ struct Spread {
   T low;
   T half_width;  // the whole width can overflow
 };
+
+template <class T>
+bool all_finite(const T* values, std::int64_t count) {
+  Vector<T> zero_if_finite(T{0});
+  std::int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) zero_if_finite += load(values + i) * T{0};
+  bool finite = xsimd::all(zero_if_finite == T{0});
+  for (; i < count; ++i) finite &= values[i] * 0 == 0;
+  return finite;
+}
 
 template <class T, int Dims>
 class Builder {
@@ -31,18 +41,14 @@ class Builder {
 
   std::int64_t load(const T* points, std::int64_t count) const {
     T* const first = records(true, 0);
+    const bool finite = all_finite(points, count * dims());
     T* record = first;
     for (std::int64_t i = 0; i < count; ++i, points += dims()) {
-      T zero_if_finite = 0;
-      for (std::int64_t axis = 0; axis < dims(); ++axis) {
-        record[axis] = points[axis];
-        zero_if_finite += points[axis] - points[axis];
-      }
+      if (!finite && !all_finite(points, dims())) continue;
+      std::memcpy(record, points, dims() * sizeof(T));
       record[dims()] = Priority<T>::of(i);
       for (std::int64_t axis = dims() + 1; axis < stride(); ++axis) record[axis] = 0;
-      if (zero_if_finite == 0) [[likely]] {
-        record += stride();
-      }
+      record += stride();
     }
     return (record - first) / stride();
   }
@@ -111,7 +117,7 @@ class Builder {
   // Steps of the golden ratio do not fall in with the period of a scanner's rings or an image's
   // rows.
   Spread<T> sampled_spread(const T* from, std::int64_t count) const {
-    constexpr std::int64_t kSamples = 32;
+    constexpr std::int64_t kSamples = 16;
     constexpr std::int64_t kGoldenRatio = 0x9E37'79B9;
     if (count <= kSamples) return exact_spread(from, count);
     const auto sample = [&](std::int64_t i) {
@@ -163,7 +169,7 @@ class Builder {
     for (std::int64_t i = 0; i < count; ++i) ++cursor[bucket_of[i]];
 
     Crowded crowded;
-    const std::int64_t crowd = larger(kBlockSize, part / 16);
+    const std::int64_t crowd = larger(kBlockSize, part / 8);
     std::uint32_t start = 0;
 #pragma GCC unroll 4
     for (std::int64_t bucket = 0; bucket < buckets; ++bucket) {

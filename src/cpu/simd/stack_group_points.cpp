@@ -1,6 +1,7 @@
 #include "cpu/simd/stack_group_points.h"
 
 #include "common/dispatch.h"
+#include "cpu/prefetch.h"
 #include "cpu/simd/add_row.h"
 #include "cpu/simd/transpose.h"
 #include "cpu/simd/write_out.h"
@@ -66,6 +67,9 @@ void add(const T* grad_y, std::int64_t channels, std::int64_t slots, Range colum
       const auto row = [&](std::int64_t c) { return group + (first + c) * slots; };
       transpose(row, width, limit - first_entry, staging.data());
       for (int k = begin; k < end; ++k) {
+        // The same part of the next centre's group, a slot's worth at a time.
+        const std::int64_t slot_bytes = width * sizeof(T);
+        prefetch(row(0), channels * slots * sizeof(T) + (k - begin) * slot_bytes, slot_bytes);
         add_row(&staging[(picks.entries[k] - first_entry) * width], width,
                 sums + picks.rows[k] * columns.size() + (first - columns.begin));
       }

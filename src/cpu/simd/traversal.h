@@ -7,9 +7,6 @@
 #include "cpu/simd/vector.h"
 #include "cpu/spatial_index.h"
 
-#ifndef COUNT
-#define COUNT(x)
-#endif
 namespace pointkit::cpu::simd {
 inline namespace POINTKIT_TARGET {
 
@@ -64,14 +61,15 @@ class Traversal {
   [[nodiscard]] T low(const T* box, std::int64_t axis) const { return box[axis * kFanOut]; }
   [[nodiscard]] T high(const T* box, std::int64_t axis) const { return low(box, dims() + axis); }
 
-  // The distance from each child's box to the box with these bounds.
-  template <class Low, class High>
-  POINTKIT_INLINE PerChild gaps_to(const T* boxes, const Low& from, const High& to) const {
+  // The distance from each child's box to the box of the queries.
+  POINTKIT_INLINE PerChild gaps_to_queries(const T* boxes) const {
     PerChild gaps;
     for (int child = 0; child < kFanOut; child += kNodeStep) {
       squared_length(dims(), [&](std::int64_t axis) {
-        const auto above = load<kNodeBytes>(boxes + axis * kFanOut + child) - to(axis);
-        const auto below = from(axis) - load<kNodeBytes>(boxes + (dims() + axis) * kFanOut + child);
+        const auto above =
+            load<kNodeBytes>(boxes + axis * kFanOut + child) - high(query_box_, axis);
+        const auto below =
+            low(query_box_, axis) - load<kNodeBytes>(boxes + (dims() + axis) * kFanOut + child);
         return xsimd::max(xsimd::max(above, below), NodeVector(T{0}));
       }).store_unaligned(&gaps[child]);
     }
@@ -94,9 +92,10 @@ class Traversal {
     return xsimd::reduce_min(least);
   }
 
-  // The box of the whole block prunes a node in one step, but is loose where queries differ much.
-  POINTKIT_INLINE bool is_wanted(const T* box) const {
-    typename Vector<T>::batch_bool_type wanted(false);
+  // One bit for each vector of queries that the box could improve. The box of the whole block
+  // prunes a node in one step, but it is loose where the queries differ much.
+  POINTKIT_INLINE unsigned vectors_wanting(const T* box) const {
+    unsigned wanting = 0;
 #pragma GCC unroll 8
     for (int lane = 0; lane < kBlockSize; lane += kLanes<T>) {
       const auto distances = squared_length(dims(), [&](std::int64_t axis) {
@@ -104,13 +103,14 @@ class Traversal {
         return query -
                xsimd::min(xsimd::max(query, Vector<T>(low(box, axis))), Vector<T>(high(box, axis)));
       });
-      wanted = wanted | collector_.wants(lane, distances, high(box, dims()));
+      wanting |= unsigned{xsimd::any(collector_.wants(lane, distances, high(box, dims())))} << lane;
     }
-    return xsimd::any(wanted);
+    return wanting;
   }
 
-  POINTKIT_INLINE void scan(const T* points) {
-    for (int lane = 0; lane < kBlockSize; lane += kLanes<T>) {
+  POINTKIT_INLINE void scan(const T* points, unsigned vectors) {
+    for (; vectors != 0; vectors &= vectors - 1) {
+      const int lane = std::countr_zero(vectors);
       const auto distance_to = [&](int point) {
         return squared_length(dims(), [&](std::int64_t axis) {
           return load(queries_ + axis * kBlockSize + lane) - points[axis * kBlockSize + point];
@@ -122,31 +122,22 @@ class Traversal {
 
   void visit(int level, std::int64_t node) {
     const T* boxes = node_of(index_, level, node);
-    const auto from = [&](std::int64_t axis) { return low(query_box_, axis); };
-    const auto to = [&](std::int64_t axis) { return high(query_box_, axis); };
-    const auto centre = [&](std::int64_t axis) { return from(axis) / 2 + to(axis) / 2; };
-    const PerChild gaps = gaps_to(boxes, from, to);
-    const PerChild centre_gaps = gaps_to(boxes, centre, centre);
-
+    const PerChild gaps = gaps_to_queries(boxes);
     const auto enter = [&](unsigned children) __attribute__((always_inline)) {
       for (; children != 0; children &= children - 1) {
         const int child = std::countr_zero(children);
-        COUNT(0);
-        if (!is_wanted(boxes + child)) continue;
+        const unsigned vectors = vectors_wanting(boxes + child);
         if (level == 0) {
-          COUNT(1);
-          scan(block_of(index_, node * kFanOut + child));
-        } else {
-          COUNT(2);
+          scan(block_of(index_, node * kFanOut + child), vectors);
+        } else if (vectors != 0) {
           visit(level - 1, node * kFanOut + child);
         }
       }
     };
-    const unsigned nearest = within(centre_gaps, least(centre_gaps));
-    const unsigned touching = within(gaps, 0);
+    unsigned nearest = within(gaps, 0);
+    if (nearest == 0) nearest = within(gaps, least(gaps));
     enter(nearest);
-    enter(touching & ~nearest);
-    enter(within(gaps, collector_.reach()) & ~(nearest | touching));
+    enter(within(gaps, collector_.reach()) & ~nearest);
   }
 
   const SpatialIndex& index_;
