@@ -32,7 +32,7 @@ bench: build $(VENV)/has-bench
 CXX_FILES = $(shell git ls-files '*.h' '*.cpp')
 
 lint: build $(VENV)/has-test $(VENV)/has-lint
-	clang-format --dry-run --Werror $(CXX_FILES)
+	@clang-format --dry-run --Werror $(CXX_FILES)
 	ruff format --check
 	ruff check
 	mypy
@@ -40,7 +40,7 @@ lint: build $(VENV)/has-test $(VENV)/has-lint
 	$(VENV)/bin/python .ci/tidy.py $(BUILD)
 
 format: $(VENV)/has-lint
-	clang-format -i $(CXX_FILES)
+	@clang-format -i $(CXX_FILES)
 	ruff check --fix-only --quiet
 	ruff format --quiet
 

@@ -167,7 +167,8 @@ def coalescing() -> Race:
 
     def index_add() -> Any:
         coordinates = torch.empty((row_count, 3), dtype=torch.int64)
-        coordinates[tensor(rows)] = tensor(indices)
+        # Faster than index_put_ or index_copy_.
+        coordinates.scatter_(0, tensor(rows)[:, None].expand(-1, 3), tensor(indices))
         return coordinates, torch.zeros(row_count, 4).index_add_(0, tensor(rows), tensor(values))
 
     def agree(ours: Any, theirs: Any) -> None:

@@ -106,7 +106,7 @@ def report_overhead() -> None:
     for call in calls:
         result = call()
         outputs = [(a.shape, a.dtype) for a in (result if isinstance(result, tuple) else [result])]
-        ours, empty = median_times(call, partial(allocate, outputs), rounds=3, seconds=0.01)
+        ours, empty = median_times(call, partial(allocate, outputs), rounds=15, seconds=0.002)
         extra = (ours - empty) * 1e6
         print_row(f"`{call.func.__name__}`", f"{extra:.1f}", "10", verdict(extra <= 10))
 

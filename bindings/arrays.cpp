@@ -2,9 +2,14 @@
 
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
 #include <array>
+#include <cstring>
+#include <memory>
+#include <string_view>
 #include <utility>
 
+#include "cpu/scratch.h"
 #include "pointkit/error.h"
 
 namespace nb = nanobind;
@@ -37,21 +42,44 @@ DType to_dtype(nb::dlpack::dtype dtype) {
   throw TypeError("pointkit: unsupported dtype");
 }
 
-// No element type and no conversion: with either, nanobind could hand over a temporary copy.
-template <class Result, class... Access>
-Result to_view(nb::handle object) {
-  const bool is_bfloat16 = nb::isinstance<nb::tuple>(object);
-  const auto array = nb::cast<nb::ndarray<Access..., nb::c_contig, nb::device::cpu>>(
-      is_bfloat16 ? nb::handle(object[0]) : object, false);
-  return {array.data(), is_bfloat16 ? DType::bfloat16 : to_dtype(array.dtype()),
-          Shape(array.shape_ptr(), array.shape_ptr() + array.ndim())};
+bool is_ready(nb::handle array) {
+  if (std::string_view(Py_TYPE(array.ptr())->tp_name) != "numpy.ndarray") return false;
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  // NumPy puts a prefix on the format of a misaligned or byte-swapped array.
+  const bool ready = buffer.len > 0 && std::strchr("fldie?bhqBHILQ", buffer.format[0]) != nullptr;
+  PyBuffer_Release(&buffer);
+  return ready;
 }
 
 }  // namespace
 
-ConstView input(nb::handle array) { return to_view<ConstView, nb::ro>(array); }
+bool are_ready(const nb::tuple& arguments, const nb::bytes& required, const nb::bytes& optional) {
+  const auto all_at = [&](const nb::bytes& positions, bool may_be_none) {
+    return std::ranges::all_of(
+        std::string_view(positions.c_str(), positions.size()), [&](char position) {
+          const nb::handle value = arguments[static_cast<unsigned char>(position)];
+          return (may_be_none && value.is_none()) || is_ready(value);
+        });
+  };
+  return all_at(required, false) && all_at(optional, true);
+}
 
-View output(nb::handle array) { return to_view<View>(array); }
+ConstView input(nb::handle array) { return output(array); }
+
+// No element type and no conversion: with either, nanobind could hand over a temporary copy. Asking
+// for write access is slower, and needless for arrays that the Python layer has just allocated.
+View output(nb::handle array) {
+  const bool is_bfloat16 = nb::isinstance<nb::tuple>(array);
+  const auto packed = nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(
+      is_bfloat16 ? nb::handle(array[0]) : array, false);
+  return {const_cast<void*>(packed.data()),
+          is_bfloat16 ? DType::bfloat16 : to_dtype(packed.dtype()),
+          Shape(packed.shape_ptr(), packed.shape_ptr() + packed.ndim())};
+}
 
 std::optional<ConstView> optional_input(nb::handle array) {
   return array.is_none() ? std::nullopt : std::optional(input(array));
@@ -59,6 +87,24 @@ std::optional<ConstView> optional_input(nb::handle array) {
 
 std::optional<View> optional_output(nb::handle array) {
   return array.is_none() ? std::nullopt : std::optional(output(array));
+}
+
+nb::object cached_bytes(std::size_t count) {
+  struct Block {
+    explicit Block(std::size_t count)
+        : bytes(count), data(cpu::default_scratch()->allocate(count, cpu::kCacheLine)) {}
+    Block(const Block&) = delete;
+    Block& operator=(const Block&) = delete;
+    // Into the cache of whichever thread drops the array.
+    ~Block() { cpu::default_scratch()->deallocate(data, bytes, cpu::kCacheLine); }
+
+    std::size_t bytes;
+    void* data;
+  };
+  auto block = std::make_unique<Block>(count);
+  const nb::capsule owner(block.get(),
+                          [](void* freed) noexcept { delete static_cast<Block*>(freed); });
+  return nb::ndarray<nb::numpy, std::uint8_t>(block.release()->data, {count}, owner).cast();
 }
 
 }  // namespace pointkit::bindings

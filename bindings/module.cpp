@@ -33,6 +33,8 @@ CloudCounts counts(nb::handle x, nb::handle y) { return {optional_input(x), opti
 
 void bind_operators(nb::module_& module) {
   using Tuple = const nb::tuple&;
+  module.def("are_ready", are_ready);
+  module.def("cached_bytes", cached_bytes);
   module.def("adjacent_difference", [](Tuple in, Tuple out, int threads) {
     without_gil(adjacent_difference, input(in[0]), output(out[0]), context(threads));
   });

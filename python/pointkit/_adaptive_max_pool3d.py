@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pointkit._arguments import index_check, index_dtype_name, size
-from pointkit._operator import Array, Operator, Outputs
+from pointkit._operator import DTYPES, Array, Operator, Outputs
 
 _KEEP = -1  # stands for None in an output size
 
@@ -16,12 +16,16 @@ class Pooled(NamedTuple):
 
 @Operator
 def _adaptive_max_pool3d(x: Array, output_size: list[int], index_dtype: str) -> Outputs:
-    shape = tuple(x.shape)
+    shape = x.shape
     if len(shape) >= 3:
-        shape = shape[:-3] + tuple(
-            [shape[i - 3] if n == _KEEP else n for i, n in enumerate(output_size)]
+        depth, height, width = output_size
+        shape = (
+            *shape[:-3],
+            shape[-3] if depth == _KEEP else depth,
+            shape[-2] if height == _KEEP else height,
+            shape[-1] if width == _KEEP else width,
         )
-    return [(shape, x.dtype), (shape, index_dtype)]
+    return [(shape, x.dtype), (shape, DTYPES[index_dtype])]
 
 
 @Operator

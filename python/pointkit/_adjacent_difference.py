@@ -3,12 +3,12 @@ from typing import Any
 import numpy as np
 
 from pointkit._arguments import index_dtype_name
-from pointkit._operator import Array, Operator, Outputs
+from pointkit._operator import DTYPES, Array, Operator, Outputs
 
 
 @Operator
 def _adjacent_difference(x: Array, dtype: str) -> Outputs:
-    return [(x.shape, dtype)]
+    return [(x.shape, DTYPES[dtype])]
 
 
 def adjacent_difference(x: Array, *, dtype: Any = np.int32) -> Array:

@@ -3,7 +3,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from pointkit._arguments import choice, flag, index_check, index_dtype_name
-from pointkit._operator import Array, Operator, OptionalCounts, Outputs
+from pointkit._operator import DTYPES, Array, Operator, OptionalCounts, Outputs
 
 _DIRECTIONS = ("sum", "mean", "x_to_y")
 _REDUCTIONS = ("mean", "sum", "none")
@@ -21,8 +21,8 @@ class ChamferGradients(NamedTuple):
     grad_xyz2: Array
 
 
-def _distance_dtype(x: Array, y: Array) -> str:
-    return "float64" if x.dtype.itemsize == 8 or y.dtype.itemsize == 8 else "float32"
+def _distance_dtype(x: Array, y: Array) -> Any:
+    return DTYPES["float64" if x.itemsize == 8 or y.itemsize == 8 else "float32"]
 
 
 @Operator
@@ -36,7 +36,7 @@ def _chamfer_distance(
 ) -> Outputs:
     dtype = _distance_dtype(x, y)
     of_x, of_y = x.shape[:-1], y.shape[:-1]
-    return [(of_x, dtype), (of_y, dtype), (of_x, index_dtype), (of_y, index_dtype)]
+    return [(of_x, dtype), (of_y, dtype), (of_x, DTYPES[index_dtype]), (of_y, DTYPES[index_dtype])]
 
 
 @Operator

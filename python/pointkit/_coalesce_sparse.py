@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pointkit._arguments import index_check, index_dtype_name, size
-from pointkit._operator import Array, Operator, Outputs
+from pointkit._operator import DTYPES, Array, Operator, Outputs
 
 
 class SparseEntries(NamedTuple):
@@ -21,7 +21,7 @@ def _coalesce_sparse(
     index_dtype: str,
 ) -> Outputs:
     return [
-        ((unique_len, *indices.shape[1:2]), index_dtype),
+        ((unique_len, *indices.shape[1:2]), DTYPES[index_dtype]),
         ((unique_len, *values.shape[1:]), values.dtype),
     ]
 

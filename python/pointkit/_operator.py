@@ -12,10 +12,16 @@ Array: TypeAlias = Annotated[Any, "array"]
 Counts: TypeAlias = Annotated[Any, "counts"]
 OptionalCounts: TypeAlias = Annotated[Any, "optional counts"]
 
-# The shape and dtype of each output. A dtype is an input's, or a name.
+# The shape and dtype of each output. A dtype is an input's, or one of DTYPES.
 Outputs: TypeAlias = list[tuple[Sequence[int], Any]]
 
+DTYPES = {name: np.dtype(name) for name in ("int32", "int64", "float32", "float64")}
+
 _NATIVE_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQefd")
+
+
+# Faulting in fresh pages takes longer than most operators do, so larger outputs reuse memory.
+_LARGE_OUTPUT_BYTES = 2**18
 
 
 class Operator:
@@ -34,16 +40,12 @@ class Operator:
             for position, (name, kind) in enumerate(describe_outputs.__annotations__.items())
             if hasattr(kind, "__metadata__")
         ]
+        self._required = bytes(at for at, _, kind in self.arrays if kind != "optional counts")
+        self._optional = bytes(at for at, _, kind in self.arrays if kind == "optional counts")
 
     def run(self, *arguments: Any) -> tuple[Any, ...]:
         # Tiny calls are timed in microseconds, so arrays that need no care take a short way.
-        for position, _, kind in self.arrays:
-            value = arguments[position]
-            if type(value) is np.ndarray:
-                if value.dtype in _NATIVE_DTYPES and value.flags.carray:
-                    continue
-            elif value is None and kind == "optional counts":
-                continue
+        if not _core.are_ready(arguments, self._required, self._optional):
             return self._run_packed(list(arguments))
         outputs = self._allocate(arguments)
         self.kernel(arguments, outputs, 0)
@@ -77,10 +79,20 @@ class Operator:
     def _allocate(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
         described = self.describe_outputs(*arguments)
         try:
-            return tuple(starmap(np.empty, described))
+            outputs = tuple(starmap(np.empty, described))
+            for output in outputs:
+                if output.nbytes >= _LARGE_OUTPUT_BYTES:
+                    return tuple(map(_from_cache, outputs))
+            return outputs
         except (ValueError, MemoryError):
             shape = tuple(described[-1][0])
             raise MemoryError(f"{self.name}: no room for a result of shape {shape}") from None
+
+
+def _from_cache(untouched: Any) -> Any:
+    if untouched.nbytes < _LARGE_OUTPUT_BYTES:
+        return untouched
+    return np.ndarray(untouched.shape, untouched.dtype, _core.cached_bytes(untouched.nbytes))
 
 
 def _handle(array: Any) -> Any:

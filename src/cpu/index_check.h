@@ -1,10 +1,9 @@
 #pragma once
 
-#include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "cpu/parallel.h"
 #include "pointkit/view.h"
@@ -15,12 +14,14 @@ namespace pointkit::cpu {
 template <class Find>
 std::optional<std::int64_t> find_first(std::int64_t count, std::int64_t grain, int threads,
                                        const Find& find) {
-  std::vector<std::int64_t> firsts(worker_count(count, grain, threads), INT64_MAX);
-  parallel_for(count, grain, threads, [&](Range range, int worker) {
+  std::atomic<std::int64_t> least = INT64_MAX;
+  parallel_for(count, grain, threads, [&](Range range, int /*worker*/) {
     const std::int64_t position = find(range);
-    if (position >= 0) firsts[worker] = std::min(firsts[worker], position);
+    std::int64_t known = least;
+    while (position >= 0 && position < known && !least.compare_exchange_weak(known, position)) {
+    }
   });
-  const std::int64_t first = std::ranges::min(firsts);
+  const std::int64_t first = least;
   return first == INT64_MAX ? std::nullopt : std::optional(first);
 }
 

@@ -3,45 +3,53 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <array>
+
 #include <bit>
 #include <cstdlib>
-#include <utility>
+#include <vector>
 
 namespace pointkit::cpu {
 namespace {
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20U;
-constexpr std::size_t kSmallestCached = std::size_t{64} << 10U;  // malloc reuses smaller ones well
+constexpr std::size_t kSmallestStep = 1024;
 constexpr std::size_t kCacheBytes = std::size_t{128} << 20U;
-constexpr std::size_t kCacheBlocks = 16;
+constexpr std::size_t kCacheBlocks = 32;
 
 // Eight sizes to each doubling, so that batches of slightly different size share their blocks.
 std::size_t size_class(std::size_t bytes) {
-  const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 8, kCacheLine);
-  return (std::max<std::size_t>(bytes, 1) + step - 1) / step * step;
+  const std::size_t step = std::max(std::bit_floor(bytes) / 8, kSmallestStep);
+  return (std::max<std::size_t>(bytes, 1) + step - 1) & -step;
 }
 
 struct Block {
-  void* data = nullptr;
-  std::size_t bytes = 0;
+  void* data;
+  std::size_t bytes;
 };
 
 class BlockCache final : public std::pmr::memory_resource {
  public:
+  BlockCache() { blocks_.reserve(kCacheBlocks + 1); }
   ~BlockCache() override {
     for (const Block& block : blocks_) std::free(block.data);
   }
 
  private:
-  void* do_allocate(std::size_t wanted, std::size_t alignment) override {
+  void* take(std::vector<Block>::iterator block) {
+    void* data = block->data;
+    bytes_ -= block->bytes;
+    blocks_.erase(block);
+    return data;
+  }
+
+  void* do_allocate(std::size_t wanted, std::size_t /*alignment*/) override {
     const std::size_t bytes = size_class(wanted);
-    for (Block& block : blocks_) {
-      if (block.bytes == bytes) return std::exchange(block, {}).data;
-    }
+    const auto newest = std::ranges::find(blocks_.rbegin(), blocks_.rend(), bytes, &Block::bytes);
+    if (newest != blocks_.rend()) return take(std::prev(newest.base()));
+
     const bool huge = bytes >= kHugePage;
     void* data = nullptr;
-    if (posix_memalign(&data, huge ? kHugePage : alignment, bytes) != 0) throw std::bad_alloc();
+    if (posix_memalign(&data, huge ? kHugePage : kCacheLine, bytes) != 0) throw std::bad_alloc();
 #ifdef MADV_HUGEPAGE
     if (huge) madvise(data, bytes, MADV_HUGEPAGE);
 #endif
@@ -50,26 +58,18 @@ class BlockCache final : public std::pmr::memory_resource {
 
   void do_deallocate(void* data, std::size_t wanted, std::size_t /*alignment*/) override {
     const std::size_t bytes = size_class(wanted);
-    if (bytes < kSmallestCached || bytes > kCacheBytes) {
-      std::free(data);
-      return;
-    }
-    // Newest first; whatever is pushed past the last slot or the byte limit is freed.
-    Block carried = {data, bytes};
-    std::size_t kept = 0;
-    for (Block& block : blocks_) {
-      kept += carried.bytes;
-      if (kept > kCacheBytes) std::free(std::exchange(carried, {}).data);
-      std::swap(block, carried);
-    }
-    std::free(carried.data);
+    if (bytes > kCacheBytes) return std::free(data);
+    blocks_.push_back({data, bytes});
+    bytes_ += bytes;
+    while (bytes_ > kCacheBytes || blocks_.size() > kCacheBlocks) std::free(take(blocks_.begin()));
   }
 
   [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
     return this == &other;
   }
 
-  std::array<Block, kCacheBlocks> blocks_;
+  std::vector<Block> blocks_;  // oldest first
+  std::size_t bytes_ = 0;
 };
 
 }  // namespace

@@ -32,7 +32,8 @@ struct Priority {
     return std::bit_cast<T>(static_cast<Bits>(kOfFirst - index));
   }
   POINTKIT_INLINE static std::int64_t index(T priority) {
-    return kOfFirst - std::bit_cast<Bits>(priority);
+    const auto bits = std::bit_cast<Bits>(priority);
+    return bits == 0 ? -1 : kOfFirst - bits;
   }
 };
 

@@ -57,7 +57,9 @@ DType distance_dtype(const ConstView& x, const ConstView& y) {
                                                                     : DType::float32;
 }
 
-Shape per_point(const ConstView& cloud) { return {cloud.shape().begin(), cloud.shape().end() - 1}; }
+ops::Extents per_point(const ConstView& cloud) {
+  return ops::Extents(cloud.shape()).first(cloud.rank() - 1);
+}
 
 }  // namespace
 
@@ -81,21 +83,20 @@ void chamfer_distance_grad(const ConstView& xyz1, const ConstView& xyz2, const C
   const ops::Check check("chamfer_distance_grad", context);
   const CloudPairs pairs = checked_pairs(check, {"xyz1", xyz1}, {"xyz2", xyz2}, counts);
   const DType dtype = distance_dtype(xyz1, xyz2);
-  const auto check_side = [&](const cpu::ChamferGradSide& side, const std::string& number) {
-    const Shape shape = per_point(side.points);
-    check.integers("idx" + number, side.indices);
-    check.shape("idx" + number, side.indices, shape);
-    check.dtype("grad_dist" + number, side.grad_dist, {side.points.dtype(), dtype});
-    check.shape("grad_dist" + number, side.grad_dist, shape);
+  const auto check_side = [&](const cpu::ChamferGradSide& side, std::string_view idx,
+                              std::string_view grad_dist, std::string_view grad_xyz) {
+    check.integers(idx, side.indices);
+    check.shape(idx, side.indices, per_point(side.points));
+    check.dtype(grad_dist, side.grad_dist, {side.points.dtype(), dtype});
+    check.shape(grad_dist, side.grad_dist, per_point(side.points));
     if (side.grad_points) {
-      check.output("grad_xyz" + number, *side.grad_points, side.points.dtype(),
-                   side.points.shape());
+      check.output(grad_xyz, *side.grad_points, side.points.dtype(), side.points.shape());
     }
   };
   const cpu::ChamferGradSide x = {xyz1, idx1, grad_dist1, grad_xyz1};
   const cpu::ChamferGradSide y = {xyz2, idx2, grad_dist2, grad_xyz2};
-  check_side(x, "1");
-  check_side(y, "2");
+  check_side(x, "idx1", "grad_dist1", "grad_xyz1");
+  check_side(y, "idx2", "grad_dist2", "grad_xyz2");
   check.indices("idx1", idx1, pairs.x_to_y, "xyz2");
   check.indices("idx2", idx2, pairs.y_to_x, "xyz1");
   cpu::chamfer_distance_grad(x, y, pairs, dtype, context);

@@ -1,6 +1,7 @@
 #include "ops/check.h"
 
 #include <algorithm>
+#include <array>
 
 #include "common/dispatch.h"
 #include "cpu/index_check.h"
@@ -8,7 +9,7 @@
 namespace pointkit::ops {
 namespace {
 
-std::string join(const Shape& numbers) {
+std::string join(Extents numbers) {
   std::string text;
   for (const std::int64_t number : numbers) {
     text.append(text.empty() ? "" : ", ").append(std::to_string(number));
@@ -23,7 +24,7 @@ std::int64_t integer_at(const ConstView& array, std::int64_t position) {
 
 }  // namespace
 
-std::string to_string(const Shape& shape) {
+std::string to_string(Extents shape) {
   return std::string("(").append(join(shape)).append(shape.size() == 1 ? ",)" : ")");
 }
 
@@ -73,18 +74,18 @@ void Check::rank(std::string_view name, const ConstView& array, std::initializer
   fail(name, " must have shape ", axes, ", but has ", to_string(array.shape()));
 }
 
-void Check::shape(std::string_view name, const ConstView& array, const Shape& expected) const {
-  if (array.shape() == expected) return;
+void Check::shape(std::string_view name, const ConstView& array, Extents expected) const {
+  if (std::ranges::equal(array.shape(), expected)) return;
   fail(name, " must have shape ", to_string(expected), ", but has ", to_string(array.shape()));
 }
 
 void Check::output(std::string_view name, const ConstView& array, DType dtype,
-                   const Shape& shape) const {
+                   Extents shape) const {
   this->dtype(name, array, {dtype});
   this->shape(name, array, shape);
 }
 
-void Check::index_output(std::string_view name, const ConstView& array, const Shape& shape,
+void Check::index_output(std::string_view name, const ConstView& array, Extents shape,
                          std::int64_t bound) const {
   integers(name, array);
   this->shape(name, array, shape);
@@ -147,7 +148,7 @@ std::vector<Range> Check::padded_rows(std::string_view name, const std::optional
   const std::vector<std::int64_t> lengths =
       counts ? read_counts(name, *counts, array_name, padded)
              : std::vector<std::int64_t>(array.extent(0), padded);
-  if (counts) shape(name, *counts, {array.extent(0)});
+  if (counts) shape(name, *counts, std::array{array.extent(0)});
   std::vector<Range> rows(lengths.size());
   for (std::int64_t cloud = 0; cloud < std::ssize(rows); ++cloud) {
     rows[cloud] = {cloud * padded, cloud * padded + lengths[cloud]};

@@ -15,8 +15,10 @@
 
 namespace pointkit::ops {
 
+using Extents = std::span<const std::int64_t>;
+
 /// "(2, 3)", as Python prints a shape.
-std::string to_string(const Shape& shape);
+std::string to_string(Extents shape);
 
 /// The index along each axis of a flat position.
 Shape unravel(std::int64_t position, const Shape& shape);
@@ -44,11 +46,11 @@ class Check {
   /// @param axes what the message shows as the expected shape, such as "(N, C)"
   void rank(std::string_view name, const ConstView& array, std::initializer_list<int> allowed,
             std::string_view axes) const;
-  void shape(std::string_view name, const ConstView& array, const Shape& expected) const;
-  void output(std::string_view name, const ConstView& array, DType dtype, const Shape& shape) const;
+  void shape(std::string_view name, const ConstView& array, Extents expected) const;
+  void output(std::string_view name, const ConstView& array, DType dtype, Extents shape) const;
 
   /// An output for indices below `bound`.
-  void index_output(std::string_view name, const ConstView& array, const Shape& shape,
+  void index_output(std::string_view name, const ConstView& array, Extents shape,
                     std::int64_t bound) const;
 
   [[nodiscard]] bool checks_indices() const { return context_.check_indices.value_or(true); }

@@ -33,7 +33,7 @@ void coalesce_sparse(std::int64_t unique_len, const ConstView& unique_indices,
   merged[0] = unique_len;
   check.output("new_values", new_values, values.dtype(), merged);
   check.integers("new_indices", new_indices);
-  check.shape("new_indices", new_indices, {unique_len, indices.extent(1)});
+  check.shape("new_indices", new_indices, std::array{unique_len, indices.extent(1)});
   if (indices.dtype() == DType::int64 && new_indices.dtype() == DType::int32) {
     if (const auto position = cpu::find_beyond_int32(indices, context)) {
       check.fail(ops::describe_element("indices", indices, *position),

@@ -1,5 +1,7 @@
 #include "pointkit/stack_group_points.h"
 
+#include <array>
+
 #include "cpu/stack_group_points.h"
 #include "ops/check.h"
 
@@ -34,7 +36,7 @@ void stack_group_points(const ConstView& features, const ConstView& features_bat
   const auto segments =
       checked_segments(check, features.extent(0), features_batch_cnt, indices, indices_batch_cnt);
   check.output("y", y, features.dtype(),
-               {indices.extent(0), features.extent(1), indices.extent(1)});
+               std::array{indices.extent(0), features.extent(1), indices.extent(1)});
   cpu::stack_group_points(features, indices, segments, y, context);
 }
 
@@ -48,8 +50,8 @@ void stack_group_points_grad(const ConstView& grad_y, const ConstView& features_
   const std::int64_t rows = grad_features.extent(0);
   const auto segments =
       checked_segments(check, rows, features_batch_cnt, indices, indices_batch_cnt);
-  check.shape("grad_y", grad_y, {indices.extent(0), grad_y.extent(1), indices.extent(1)});
-  check.output("grad_features", grad_features, grad_y.dtype(), {rows, grad_y.extent(1)});
+  check.shape("grad_y", grad_y, std::array{indices.extent(0), grad_y.extent(1), indices.extent(1)});
+  check.output("grad_features", grad_features, grad_y.dtype(), std::array{rows, grad_y.extent(1)});
   cpu::stack_group_points_grad(grad_y, indices, segments, grad_features, context);
 }
 

@@ -2,6 +2,8 @@ import ml_dtypes
 import numpy as np
 from hypothesis import strategies as st
 
+import pointkit
+
 BFLOAT16 = ml_dtypes.bfloat16
 HALVES = [np.float16, BFLOAT16]
 FLOATS = [*HALVES, np.float32, np.float64]
@@ -35,3 +37,31 @@ def hostile(rng, shape, dtype, share=0.1):
 
 def read_bin(path, columns=4):
     return np.fromfile(path, np.float32).reshape(-1, columns)[:, :3]
+
+
+def as_tuple(result):
+    return result if isinstance(result, tuple) else (result,)
+
+
+def example_calls(size, dtype):
+    """A valid call of every operator, with about `size` rows of work."""
+    rng = np.random.default_rng(0)
+
+    def values(*shape):
+        return rng.normal(size=shape).astype(dtype)
+
+    x, y, counts = values(size, 3), values(size + 5, 3), np.array([size])
+    rows, table = rng.integers(0, size, size + 5), rng.integers(-1, size, (size, 5))
+    volume = values(2, size // 64 + 3, 12, 20)
+    pooled = pointkit.adaptive_max_pool3d(volume, (None, 7, 9))
+    return [
+        (pointkit.chamfer_distance, (x, y)),
+        (pointkit.chamfer_loss, (x, y)),
+        (pointkit.chamfer_distance_grad, (x, y, rows[:size], rows, values(size), values(size + 5))),
+        (pointkit.stack_group_points, (values(size, 50), counts, table, counts)),
+        (pointkit.stack_group_points_grad, (values(size, 50, 5), counts, table, counts, size)),
+        (pointkit.adjacent_difference, (np.round(values(size, 9)),)),
+        (pointkit.adaptive_max_pool3d, (volume, (None, 7, 9))),
+        (pointkit.adaptive_max_pool3d_grad, (*pooled, volume.shape)),
+        (pointkit.coalesce_sparse, (size, rows[:size], table, values(size, 37))),
+    ]

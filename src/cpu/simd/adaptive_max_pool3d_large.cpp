@@ -72,7 +72,7 @@ class WindowMaximum {
                                        xsimd::max(take(i + 2 * kStep), take(i + 3 * kStep))));
     }
     for (; i + kStep < piece.end; i += kStep) top = xsimd::max(top, take(i));
-    offer(xsimd::any(nan) ? kNaN<Real> : xsimd::reduce_max(top), piece);
+    offer(xsimd::any(nan) ? kNaN<Real> : greatest_lane(top), piece);
   }
 
   const T* volume_;

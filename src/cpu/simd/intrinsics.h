@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -186,6 +187,20 @@ POINTKIT_INLINE void stream(std::uint8_t* to, xsimd::batch<std::uint8_t, A> byte
 POINTKIT_INLINE void finish_streaming() { _mm_sfence(); }
 
 #endif
+
+/// xsimd::reduce_max by halving, which avoids its slow permutes across the whole vector.
+template <class T, class A>
+POINTKIT_INLINE T greatest_lane(xsimd::batch<T, A> values) {
+  constexpr int kHalf = sizeof(values) / 2;
+  if constexpr (kHalf < 16) {
+    return xsimd::reduce_max(values);
+  } else {
+    std::array<T, kLanes<T, 2 * kHalf>> lanes;
+    values.store_unaligned(lanes.data());
+    return greatest_lane(
+        xsimd::max(load<kHalf>(lanes.data()), load<kHalf>(&lanes[kLanes<T, kHalf>])));
+  }
+}
 
 /// Loads one vector's worth of From, widened to To.
 template <class To, int Bytes = kVectorBytes, class From>

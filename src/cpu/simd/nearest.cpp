@@ -3,6 +3,8 @@
 #include <array>
 
 #include "common/dispatch.h"
+#include "cpu/prefetch.h"
+#include "cpu/simd/intrinsics.h"
 #include "cpu/simd/traversal.h"
 
 namespace pointkit::cpu::simd {
@@ -16,14 +18,16 @@ class Nearest {
   }
 
   [[nodiscard]] T distance(int query) const { return distances_[query]; }
-  [[nodiscard]] T priority(int query) const { return priorities_[query]; }
+  [[nodiscard]] std::int64_t index(int query) const {
+    return Priority<T>::index(priorities_[query]);
+  }
 
   [[nodiscard]] POINTKIT_INLINE T reach() const {
     auto greatest = load(distances_.data());
     for (int lane = kLanes<T>; lane < kBlockSize; lane += kLanes<T>) {
       greatest = xsimd::max(greatest, load(&distances_[lane]));
     }
-    return xsimd::reduce_max(greatest);
+    return greatest_lane(greatest);
   }
 
   // An equally distant box matters only if it holds a lower index, so piles of duplicates prune.
@@ -67,21 +71,26 @@ class Nearest {
 template <class T, int Dims>
 void search(const SpatialIndex& index, const SpatialIndex& queries, Range blocks, T* distances,
             Target indices) {
+  const std::int64_t index_bytes = size_of(indices.dtype);
   for (std::int64_t block = blocks.begin; block < blocks.end; ++block) {
     Nearest<T> nearest;
     Traversal<T, Dims, Nearest<T>> traversal(index, queries, block, nearest);
-    traversal.run();
+    // A block's results are scattered, so their lines are fetched while it searches.
     const std::int64_t count = smaller(kBlockSize, queries.size - block * kBlockSize);
+    std::array<std::int64_t, kBlockSize> rows;
+    for (int query = 0; query < kBlockSize; ++query) {
+      rows[query] = Priority<T>::index(traversal.query_priorities()[query]);
+    }
+    for (const std::int64_t row : rows) {
+      prefetch(distances, row * sizeof(T));
+      prefetch(indices.data, row * index_bytes);
+    }
+    traversal.run();
     visit_index(indices.dtype, [&]<class Index> {
-      Index* index_out = indices.as<Index>();
-      const T* query_priorities = traversal.query_priorities();
-      // A search of an index that has points finds one for every query.
-      const bool found = index.size > 0;
+#pragma GCC unroll 4
       for (int query = 0; query < count; ++query) {
-        const std::int64_t row = Priority<T>::index(query_priorities[query]);
-        distances[row] = nearest.distance(query);
-        index_out[row] =
-            found ? static_cast<Index>(Priority<T>::index(nearest.priority(query))) : -1;
+        distances[rows[query]] = nearest.distance(query);
+        indices.as<Index>()[rows[query]] = static_cast<Index>(nearest.index(query));
       }
     });
   }

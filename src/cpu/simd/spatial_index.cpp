@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "common/dispatch.h"
+#include "cpu/prefetch.h"
 #include "cpu/simd/transpose.h"
 
 // A split is one counting sort on a quantized coordinate. Its cuts need not be exact medians: boxes
@@ -12,6 +14,7 @@ namespace pointkit::cpu::simd {
 namespace {
 
 constexpr std::int64_t kMaxBuckets = 256;  // their write positions stay in the first-level cache
+constexpr std::int64_t kBucketStep = 8;
 constexpr std::int64_t kMaxCuts = 8;
 
 template <class T>
@@ -40,15 +43,26 @@ class Builder {
   explicit Builder(const IndexBuild& build) : build_(build) {}
 
   std::int64_t load(const T* points, std::int64_t count) const {
+    constexpr std::int64_t kLoadedAtOnce = 64;  // points that share one test for NaN and infinity
     T* const first = records(true, 0);
-    const bool finite = all_finite(points, count * dims());
     T* record = first;
-    for (std::int64_t i = 0; i < count; ++i, points += dims()) {
-      if (!finite && !all_finite(points, dims())) continue;
-      std::memcpy(record, points, dims() * sizeof(T));
+    const auto add = [&](std::int64_t i) {
+      std::memcpy(record, points + i * dims(), dims() * sizeof(T));
       record[dims()] = Priority<T>::of(i);
       for (std::int64_t axis = dims() + 1; axis < stride(); ++axis) record[axis] = 0;
       record += stride();
+    };
+    for (std::int64_t begin = 0; begin < count; begin += kLoadedAtOnce) {
+      const std::int64_t end = smaller(begin + kLoadedAtOnce, count);
+      prefetch(points + begin * dims(), kStreamAheadBytes, (end - begin) * dims() * sizeof(T));
+      if (all_finite(points + begin * dims(), (end - begin) * dims())) {
+#pragma GCC unroll 4
+        for (std::int64_t i = begin; i < end; ++i) add(i);
+      } else {
+        for (std::int64_t i = begin; i < end; ++i) {
+          if (all_finite(points + i * dims(), dims())) add(i);
+        }
+      }
     }
     return (record - first) / stride();
   }
@@ -160,33 +174,40 @@ class Builder {
     const T* from = records(subtree.in_spare, all.begin);
     T* to = records(!subtree.in_spare, all.begin);
     std::int32_t* bucket_of = build_.buckets + all.begin;
-    const std::int64_t buckets = smaller(round_up(count / 2, 16), kMaxBuckets);
+    const std::int64_t buckets = smaller(round_up(count / 2, kBucketStep), kMaxBuckets);
     assign_buckets(from, count, spread, buckets, bucket_of);
 
-    std::array<std::uint32_t, kMaxBuckets> cursor;
-    std::memset(cursor.data(), 0, buckets * sizeof(cursor[0]));
-#pragma GCC unroll 4
-    for (std::int64_t i = 0; i < count; ++i) ++cursor[bucket_of[i]];
+    // Sizes and positions are counted in numbers rather than records, which saves a multiplication.
+    const std::int64_t record = stride();
+    std::array<std::int64_t, kMaxBuckets> cursor;
+    for (std::int64_t bucket = 0; bucket < buckets; bucket += kBucketStep) {
+      std::memset(&cursor[bucket], 0, kBucketStep * sizeof(cursor[0]));
+    }
+#pragma GCC unroll 8
+    for (std::int64_t i = 0; i < count; ++i) cursor[bucket_of[i]] += record;
 
     Crowded crowded;
-    const std::int64_t crowd = larger(kBlockSize, part / 8);
-    std::uint32_t start = 0;
-#pragma GCC unroll 4
-    for (std::int64_t bucket = 0; bucket < buckets; ++bucket) {
-      const std::uint32_t size = cursor[bucket];
-      if (size > crowd) [[unlikely]] {
-        const Range held = {all.begin + start, all.begin + start + size};
-        if ((held.begin ^ (held.end - 1)) >= part && size < count) {
-          crowded.buckets[crowded.count++] = held;
+    const std::int64_t crowd = larger(kBlockSize, part / 8) * record;
+    std::int64_t start = 0;
+    for (std::int64_t first = 0; first < buckets; first += kBucketStep) {
+#pragma GCC unroll 8
+      for (std::int64_t bucket = first; bucket < first + kBucketStep; ++bucket) {
+        const std::int64_t size = cursor[bucket];
+        if (size > crowd) [[unlikely]] {
+          const Range held = {all.begin + start / record, all.begin + (start + size) / record};
+          if ((held.begin ^ (held.end - 1)) >= part && held.size() < count) {
+            crowded.buckets[crowded.count++] = held;
+          }
         }
+        cursor[bucket] = start;
+        start += size;
       }
-      cursor[bucket] = start;
-      start += size;
     }
-    const std::int64_t record = stride();
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (std::int64_t i = 0; i < count; ++i) {
-      std::memcpy(to + cursor[bucket_of[i]]++ * record, from + i * record, record * sizeof(T));
+      std::int64_t& position = cursor[bucket_of[i]];
+      std::memcpy(to + std::exchange(position, position + record), from + i * record,
+                  record * sizeof(T));
     }
     return crowded;
   }

@@ -25,13 +25,14 @@ POINTKIT_INLINE auto squared_length(std::int64_t dims, const Offset& offset) {
 
 /// Walks an index with one block of queries, near boxes first. The collector keeps the results:
 ///
-///     reach()                           the greatest distance that any query still wants
-///     wants(lane, distances, priority)  which of the queries from `lane` on a box could improve
-///     take(lane, distance_to, priorities)   a block, with `distance_to(i)` for its point i
+/// - `reach()`: the greatest distance that any query still wants.
+/// - `wants(lane, distances, priority)`: which of the queries from `lane` on a box could improve.
+/// - `take(lane, distance_to, priorities)`: a block, where `distance_to(i)` is to its point i.
 template <class T, int Dims, class Collector>
 class Traversal {
   static constexpr int kNodeBytes = kBytesFor<T, kFanOut>;
   static constexpr int kNodeStep = kLanes<T, kNodeBytes>;
+  static constexpr int kVectors = kBlockSize / kLanes<T>;
   using NodeVector = Vector<T, kNodeBytes>;
   using PerChild = std::array<T, kFanOut>;
 
@@ -94,23 +95,33 @@ class Traversal {
 
   // One bit for each vector of queries that the box could improve. The box of the whole block
   // prunes a node in one step, but it is loose where the queries differ much.
-  POINTKIT_INLINE unsigned vectors_wanting(const T* box) const {
-    unsigned wanting = 0;
+  POINTKIT_INLINE std::uint64_t vectors_wanting(const T* box) const {
+    std::uint64_t wanting = 0;
 #pragma GCC unroll 8
-    for (int lane = 0; lane < kBlockSize; lane += kLanes<T>) {
+    for (int vector = 0; vector < kVectors; ++vector) {
+      const int lane = vector * kLanes<T>;
       const auto distances = squared_length(dims(), [&](std::int64_t axis) {
         const auto query = load(queries_ + axis * kBlockSize + lane);
         return query -
                xsimd::min(xsimd::max(query, Vector<T>(low(box, axis))), Vector<T>(high(box, axis)));
       });
-      wanting |= unsigned{xsimd::any(collector_.wants(lane, distances, high(box, dims())))} << lane;
+      const bool wanted = xsimd::any(collector_.wants(lane, distances, high(box, dims())));
+      wanting |= std::uint64_t{wanted} << vector;
     }
     return wanting;
   }
 
-  POINTKIT_INLINE void scan(const T* points, unsigned vectors) {
-    for (; vectors != 0; vectors &= vectors - 1) {
-      const int lane = std::countr_zero(vectors);
+  // All boxes are tested before any block is scanned, which spares unpredictable branches.
+  POINTKIT_INLINE void scan_blocks(const T* boxes, std::int64_t node, unsigned children) {
+    std::uint64_t scans = 0;
+    for (; children != 0; children &= children - 1) {
+      const int child = std::countr_zero(children);
+      scans |= vectors_wanting(boxes + child) << (child * kVectors);
+    }
+    for (; scans != 0; scans &= scans - 1) {
+      const auto scan = static_cast<unsigned>(std::countr_zero(scans));
+      const T* points = block_of(index_, node * kFanOut + scan / kVectors);
+      const int lane = scan % kVectors * kLanes<T>;
       const auto distance_to = [&](int point) {
         return squared_length(dims(), [&](std::int64_t axis) {
           return load(queries_ + axis * kBlockSize + lane) - points[axis * kBlockSize + point];
@@ -122,20 +133,16 @@ class Traversal {
 
   void visit(int level, std::int64_t node) {
     const T* boxes = node_of(index_, level, node);
-    const PerChild gaps = gaps_to_queries(boxes);
     const auto enter = [&](unsigned children) __attribute__((always_inline)) {
+      if (level == 0) return scan_blocks(boxes, node, children);
       for (; children != 0; children &= children - 1) {
         const int child = std::countr_zero(children);
-        const unsigned vectors = vectors_wanting(boxes + child);
-        if (level == 0) {
-          scan(block_of(index_, node * kFanOut + child), vectors);
-        } else if (vectors != 0) {
-          visit(level - 1, node * kFanOut + child);
-        }
+        if (vectors_wanting(boxes + child) != 0) visit(level - 1, node * kFanOut + child);
       }
     };
+    const PerChild gaps = gaps_to_queries(boxes);
     unsigned nearest = within(gaps, 0);
-    if (nearest == 0) nearest = within(gaps, least(gaps));
+    if (nearest == 0) nearest = 1U << std::countr_zero(within(gaps, least(gaps)));
     enter(nearest);
     enter(within(gaps, collector_.reach()) & ~nearest);
   }

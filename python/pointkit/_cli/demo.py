@@ -1,0 +1,132 @@
+"""Two LiDAR sweeps through the five core operators."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+import pointkit
+from pointkit._cli.align import STEPS, Motion, align
+from pointkit._cli.scans import read_scan
+from pointkit._cli.street import street_sweep
+from pointkit._operator import Array
+
+VOXEL_METRES = 0.25
+GRID = (64, 512, 512)  # voxels along z, y and x, around the middle of the first sweep
+TILE = 8  # voxels along the side of a patch that has one ground height
+CLEARANCE = 2  # voxels above the ground that still count as ground
+FEWEST_VOXELS = 50
+KNOWN_MOTION = Motion(np.array([0.8, -0.3]), np.radians(1.5))
+
+_HALF_EXTENT = np.array(GRID[::-1]) * VOXEL_METRES / 2
+
+
+def merge_into_voxels(points: Array) -> tuple[Array, Array]:
+    """Each occupied voxel's cell (z, y, x) and the mean of its points."""
+    points = points[(np.abs(points) < _HALF_EXTENT).all(axis=1)]
+    cells = np.floor(points / VOXEL_METRES).astype(np.int64)[:, ::-1] + np.array(GRID) // 2
+    keys = np.ravel_multi_index(tuple(cells.T), GRID)
+    order = np.argsort(keys)
+    rows = np.empty_like(order)
+    rows[order] = pointkit.adjacent_difference(keys[order]).cumsum()
+    counted = np.column_stack([points, np.ones(len(points))]).astype(np.float32)
+    merged = pointkit.coalesce_sparse(rows.max(initial=-1) + 1, rows, cells, counted)
+    return merged.indices, merged.values[:, :3] / merged.values[:, 3:]
+
+
+def stands_above_ground(cells: Array) -> Array:
+    """The ground says little about motion: its rings of points travel with the sensor."""
+    occupancy = np.zeros((1, *GRID), np.float16)
+    occupancy[(0, *cells.T)] = 1
+    pooled = pointkit.adaptive_max_pool3d(occupancy, (1, GRID[1] // TILE, GRID[2] // TILE))
+    # The first of equal maxima wins, and that is the patch's lowest occupied voxel.
+    ground = pooled.indices[0, 0] // (GRID[1] * GRID[2])
+    z, y, x = cells.T
+    return z > ground[y // TILE, x // TILE] + CLEARANCE
+
+
+def matched_share(first: Array, second: Array) -> float:
+    """The share of both sweeps' voxels whose neighbour in the other is at most a voxel away."""
+    found = pointkit.chamfer_distance(first, second)
+    neighbours = pointkit.stack_group_points(
+        np.concatenate([second, first]),
+        [len(second), len(first)],
+        np.concatenate([found.idx1, found.idx2])[:, None],
+        [len(first), len(second)],
+    )
+    offsets = neighbours[:, :, 0] - np.concatenate([first, second])
+    return float(np.mean(np.linalg.norm(offsets, axis=1) <= VOXEL_METRES))
+
+
+class _Report:
+    def __init__(self) -> None:
+        self._since = time.perf_counter()
+
+    def step(self, name: str, result: str, operators: str = "") -> None:
+        elapsed = (time.perf_counter() - self._since) * 1e3
+        print(f"{name:6}{elapsed:7.1f} ms  {result}" + (operators and f"\n{'':18}({operators})"))
+        self._since = time.perf_counter()
+
+
+def _load(path: Path | None, seed: int, bin_columns: int | None) -> tuple[Array, int]:
+    """The finite points, and how many others there were."""
+    rows = street_sweep(seed) if path is None else read_scan(path, bin_columns)
+    finite = np.isfinite(rows[:, :3]).all(axis=1)
+    if not finite.any():
+        raise ValueError(f"{path}: the file holds no finite points")
+    return rows[finite, :3].astype(np.float64), int((~finite).sum())
+
+
+def run_demo(scan: Path | None, next_scan: Path | None, bin_columns: int | None) -> None:
+    info = pointkit.build_info()
+    print(f"pointkit {info['version']}, instruction set {info['isa']}, threads {info['threads']}")
+    names = [scan or "a generated street", next_scan or "the same scene, moved"]
+    print(f"Aligning {names[0]} to {names[1]}\n")
+    report = _Report()
+
+    (first, lost1), (second, lost2) = (
+        _load(scan, 0, bin_columns),
+        _load(next_scan or scan, 1, bin_columns),
+    )
+    # A sweep in its sensor's frame stays there; one in map coordinates moves into the grid.
+    middle = np.median(first, axis=0)
+    origin = np.zeros(3) if (np.abs(middle) < _HALF_EXTENT / 2).all() else middle.round()
+    first, second = first - origin, second - origin
+    if next_scan is None:
+        second = KNOWN_MOTION.apply(second)
+    lost = f", less {lost1:,} and {lost2:,} that are not finite" if lost1 or lost2 else ""
+    report.step("read", f"{len(first) + lost1:,} and {len(second) + lost2:,} points{lost}")
+
+    voxels = [merge_into_voxels(points) for points in (first, second)]
+    counts = " and ".join(f"{len(cells):,}" for cells, _ in voxels)
+    result = f"{counts} voxels of {VOXEL_METRES} m, within {_HALF_EXTENT[0]:.0f} m"
+    report.step("merge", result, "adjacent_difference, coalesce_sparse")
+
+    source, target = (means[stands_above_ground(cells)] for cells, means in voxels)
+    result = f"{len(source):,} and {len(target):,} voxels stand above the ground"
+    report.step("pool", result, "adaptive_max_pool3d")
+    for name, standing in zip(names, (source, target), strict=True):
+        if len(standing) < FEWEST_VOXELS:
+            raise ValueError(
+                f"{name}: only {len(standing)} voxels stand above the ground, too few to align; "
+                "the demo needs sweeps of one place, in metres, with z up"
+            )
+
+    motion = align(source, target)
+    aligned = motion.apply(source)
+    before, after = (
+        pointkit.chamfer_loss(points, target, squared=False, directions="mean")
+        for points in (source, aligned)
+    )
+    result = f"Chamfer loss {before:.4f} m before, {after:.4f} m after {STEPS} steps"
+    report.step("align", result, "chamfer_distance, chamfer_distance_grad")
+
+    before, after = (matched_share(points, target) for points in (source, aligned))
+    result = (
+        f"{before:.0%} of voxels have a neighbour within {VOXEL_METRES} m before, {after:.0%} after"
+    )
+    report.step("group", result, "stack_group_points")
+
+    print(f"\nFound motion: {motion}" + (f", about {origin.tolist()}" if origin.any() else ""))
+    if next_scan is None:
+        print(f"True motion:  {KNOWN_MOTION}")

@@ -1,0 +1,32 @@
+#include "support.h"
+
+namespace pointkit::test {
+namespace {
+
+TEST_P(Operators, FlagsMarkChanges) {
+  for (const DType dtype : {DType::int8, DType::int16, DType::int32, DType::int64, DType::float16,
+                            DType::bfloat16, DType::float32, DType::float64}) {
+    for (const std::int64_t size : {0, 1, 2, 15, 16, 17, 31, 32, 33, 48, 100, 60'001}) {
+      const Array x(dtype, {size}, dtype >= DType::float16 ? hostile(2) : between(-1, 0));
+      Values expected(size);
+      for (std::int64_t i = 1; i < size; ++i) expected[i] = x[i] != x[i - 1] ? 1 : 0;
+      for (const DType flag_dtype : {DType::int32, DType::int64}) {
+        const Array flags(flag_dtype, {size});
+        adjacent_difference(*x, *flags, context);
+        ASSERT_TRUE(flags.holds(expected)) << name_of(dtype);
+      }
+    }
+  }
+}
+
+TEST_P(Operators, FlagsAreRightWhenStreamedToAnOddAddress) {
+  std::vector<std::uint8_t> x(1'100'000);
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = i / 3 % 2;
+  std::vector<std::int64_t> flags(x.size() + 1, 7);
+  adjacent_difference(view(x), view(std::span(flags).subspan(1)), context);
+  EXPECT_EQ(flags[0], 7);
+  for (std::size_t i = 1; i < x.size(); ++i) ASSERT_EQ(flags[i + 1], i % 3 == 0) << i;
+}
+
+}  // namespace
+}  // namespace pointkit::test

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <pointkit/pointkit.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory_resource>
+#include <random>
+#include <vector>
+
+namespace pointkit::test {
+
+inline constexpr std::array kFloats = {DType::float16, DType::bfloat16, DType::float32, DType::float64};
+
+/// Around every vector, block and tile width.
+constexpr std::array<std::int64_t, 14> kEdgeSizes = {1, 2,  3,  4,  5,  7,  8,
+                                                     9, 15, 16, 17, 33, 64, 129};
+
+using Values = std::vector<double>;
+
+/// An array of any dtype, with no spare byte for a stray access to hide in. It starts out as junk.
+class Array {
+ public:
+  Array(DType dtype, const Shape& shape);
+  Array(DType dtype, const Shape& shape, const std::function<double(std::int64_t)>& value_at);
+  Array(const Array&) = delete;
+  Array& operator=(const Array&) = delete;
+
+  [[nodiscard]] const View& operator*() const { return view_; }
+  [[nodiscard]] std::int64_t size() const { return view_.size(); }
+  [[nodiscard]] double operator[](std::int64_t i) const;
+
+  /// Whether it holds `expected`, rounded to its dtype. A NaN matches any other.
+  [[nodiscard]] testing::AssertionResult holds(const Values& expected) const;
+
+ private:
+  std::vector<std::byte> bytes_;
+  View view_;
+};
+
+/// Scratch of exactly the size asked for, filled with junk.
+class StrictScratch final : public std::pmr::memory_resource {
+ public:
+  std::size_t held = 0;
+  std::size_t limit = SIZE_MAX;
+
+ private:
+  void* do_allocate(std::size_t bytes, std::size_t alignment) override;
+  void do_deallocate(void* data, std::size_t bytes, std::size_t alignment) override;
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
+    return this == &other;
+  }
+};
+
+/// Runs a test once on each instruction set of the machine.
+class Operators : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  /// Whole numbers from `low` to `high`. Small ones add up exactly in every dtype.
+  std::function<double(std::int64_t)> between(std::int64_t low, std::int64_t high);
+
+  /// Many ties, and one in `rarity` a NaN, an infinity or -0.0.
+  std::function<double(std::int64_t)> hostile(int rarity);
+
+  std::mt19937 random{0};
+  StrictScratch scratch;
+  Context context = {.threads = 3, .scratch = &scratch};
+};
+
+}  // namespace pointkit::test
