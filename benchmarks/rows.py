@@ -79,7 +79,7 @@ def chamfer_grad() -> Race:
     )
 
 
-def roi_grid() -> tuple[Any, Any, Any]:
+def roi_grid() -> tuple[Any, tuple[Any, Any, Any], Any]:
     """Features, their layout as two clouds, and the rows that the layout stands for."""
     rng = generator()
     indices = rng.integers(0, 2048, (55296, 16), np.int32)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pointkit
 import scaling
-from harness import median_times, print_header, print_row, sweeps, verdict
-from rows import ROWS, Row
+from harness import Row, median_times, print_header, print_row, sweeps, verdict
+from rows import ROWS
 
 
 def report_races(rows: list[Row]) -> None:

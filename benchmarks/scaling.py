@@ -18,8 +18,8 @@ Shaper = Callable[[Any], Any]
 CLOUD_KINDS: dict[str, Shaper] = {
     "surface": lambda p: p,
     "identical points": np.ones_like,
-    "line": lambda p: p[:, :1] * np.float32([1, 2, 3]),
-    "one far outlier": lambda p: np.concatenate([p[1:], np.float32([[1e9, 1e9, 1e9]])]),
+    "line": lambda p: p[:, :1] * np.array([1, 2, 3], np.float32),
+    "one far outlier": lambda p: np.concatenate([p[1:], np.full_like(p[:1], 1e9)]),
     "two tight clusters far apart": lambda p: p * 0.01 + np.float32(1000) * (p[::-1, :1] > 0),
 }
 

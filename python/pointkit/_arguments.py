@@ -9,7 +9,8 @@ import numpy as np
 def size(function: str, name: str, value: Any, limit: int = 2**63 - 1) -> int:
     """A whole number from 0 up."""
     if type(value) is not int:
-        if isinstance(value, bool) or getattr(value, "ndim", 0) or not hasattr(value, "__index__"):
+        is_array = getattr(value, "ndim", 0) > 0
+        if isinstance(value, bool) or is_array or not hasattr(value, "__index__"):
             raise TypeError(f"{function}: {name} must be an int, but is {type(value).__name__}")
         value = operator.index(value)
     if not 0 <= value <= limit:

@@ -25,5 +25,5 @@ def get_num_threads() -> int:
 
 
 def build_info() -> BuildInfo:
-    """Return the version, the instruction set in use and those usable, threads, and CUDA support."""
+    """Return the version, the instruction sets in use and usable, threads, and CUDA support."""
     return _core.build_info()

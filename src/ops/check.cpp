@@ -51,7 +51,7 @@ void Check::dtype(std::string_view name, const ConstView& array,
                   std::initializer_list<DType> allowed) const {
   if (std::ranges::find(allowed, array.dtype()) != allowed.end()) return;
   std::vector<DType> distinct(allowed);
-  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
   std::string names;
   for (const DType dtype : distinct) {
     if (!names.empty()) names += dtype == distinct.back() ? " or " : ", ";

@@ -13,7 +13,8 @@
 
 namespace pointkit::test {
 
-inline constexpr std::array kFloats = {DType::float16, DType::bfloat16, DType::float32, DType::float64};
+inline constexpr std::array kFloats = {DType::float16, DType::bfloat16, DType::float32,
+                                       DType::float64};
 
 /// Around every vector, block and tile width.
 constexpr std::array<std::int64_t, 14> kEdgeSizes = {1, 2,  3,  4,  5,  7,  8,

@@ -29,7 +29,7 @@ def assert_same_bits(actual, expected):
 
 
 def hostile(rng, shape, dtype, share=0.1):
-    """Few distinct values, so many ties, with a share of zeros of both signs, infinities and NaN."""
+    """Many ties, with a share of zeros of both signs, infinities and NaN."""
     values = rng.integers(-3, 4, shape).astype(np.float64)
     odd = rng.choice([0.0, -0.0, np.inf, -np.inf, np.nan], shape)
     return np.where(rng.random(shape) < share, odd, values).astype(dtype)

@@ -5,8 +5,7 @@
 
 #include "cpu/simd/intrinsics.h"
 
-namespace pointkit::cpu::simd {
-inline namespace POINTKIT_TARGET {
+namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
 
 /// sums[i] += values[i], in ever narrower vectors, so that a row of four needs no scalar loop.
 template <int Bytes = kVectorBytes, class T, class Sum>
@@ -26,5 +25,4 @@ POINTKIT_INLINE void add_row(const T* values, std::int64_t width, Sum* sums) {
   }
 }
 
-}  // namespace POINTKIT_TARGET
-}  // namespace pointkit::cpu::simd
+}  // namespace pointkit::cpu::simd::inline POINTKIT_TARGET

@@ -28,7 +28,7 @@ std::uint32_t changed_bits(const T* x) {
 template <class Flag>
 void store_flags(std::uint32_t bits, Flag* flags, bool streaming) {
   // An int64 flag is written as two words, of which the upper one tests no bit.
-  constexpr int kWordsPerFlag = sizeof(Flag) / sizeof(std::int32_t);
+  constexpr int kWordsPerFlag = std::is_same_v<Flag, std::int64_t> ? 2 : 1;
   constexpr int kWords = kStep * kWordsPerFlag;
   static constexpr auto kBitOfWord = [] {
     std::array<std::int32_t, kWords> bit_of_word = {};

@@ -14,8 +14,7 @@
 
 // What xsimd lacks, or does through memory: half types, widening loads, the halves of a transpose,
 // and streaming stores. No other file uses intrinsics.
-namespace pointkit::cpu::simd {
-inline namespace POINTKIT_TARGET {
+namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
 
 #ifdef __aarch64__
 
@@ -218,5 +217,4 @@ POINTKIT_INLINE Vector<To, Bytes> load_as(const From* from) {
   }
 }
 
-}  // namespace POINTKIT_TARGET
-}  // namespace pointkit::cpu::simd
+}  // namespace pointkit::cpu::simd::inline POINTKIT_TARGET

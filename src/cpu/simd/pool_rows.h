@@ -4,8 +4,7 @@
 
 #include "cpu/simd/adaptive_max_pool3d.h"
 
-namespace pointkit::cpu::simd {
-inline namespace POINTKIT_TARGET {
+namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
 
 /// Steps through the output rows of a pooling without dividing.
 class PoolRows {
@@ -38,5 +37,4 @@ class PoolRows {
   std::int64_t height_;
 };
 
-}  // namespace POINTKIT_TARGET
-}  // namespace pointkit::cpu::simd
+}  // namespace pointkit::cpu::simd::inline POINTKIT_TARGET

@@ -115,7 +115,7 @@ class Builder {
   }
 
   template <class Record>
-  POINTKIT_INLINE Spread<T> widest(const Record& record, std::int64_t count) const {
+  [[nodiscard]] POINTKIT_INLINE Spread<T> widest(const Record& record, std::int64_t count) const {
     Spread<T> widest = {0, 0, 0};
     bounds(record, count, [&](std::int64_t axis, T low, T high) {
       const T half_width = high / 2 - low / 2;
@@ -143,7 +143,7 @@ class Builder {
   void assign_buckets(const T* from, std::int64_t count, Spread<T> spread, std::int64_t buckets,
                       std::int32_t* bucket_of) const {
     // The scale stays finite and above 0, so that no product is NaN.
-    const T scale = static_cast<T>(buckets / 2) / spread.half_width;
+    const T scale = static_cast<T>(buckets) / 2 / spread.half_width;
     constexpr T kLargest = std::numeric_limits<T>::max();
     const Vector<T> finite_scale(scale < kLargest ? scale : kLargest);
     const Vector<T> last_bucket(static_cast<T>(buckets - 1));
@@ -167,8 +167,8 @@ class Builder {
   };
 
   // Stable, so identical points stay in index order. Returns the big buckets that a cut falls in.
-  [[gnu::noinline]] Crowded counting_sort(Subtree subtree, Spread<T> spread,
-                                          std::int64_t part) const {
+  [[nodiscard, gnu::noinline]] Crowded counting_sort(Subtree subtree, Spread<T> spread,
+                                                     std::int64_t part) const {
     const Range all = subtree.records;
     const std::int64_t count = all.size();
     const T* from = records(subtree.in_spare, all.begin);

@@ -7,8 +7,7 @@
 #include "common/range.h"
 #include "cpu/simd/intrinsics.h"
 
-namespace pointkit::cpu::simd {
-inline namespace POINTKIT_TARGET {
+namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
 
 /// A tile is as many rows as a vector has lanes, by 16 bytes of columns.
 template <class T>
@@ -76,5 +75,4 @@ POINTKIT_INLINE void transpose(const Row& row, std::int64_t row_count, std::int6
   }
 }
 
-}  // namespace POINTKIT_TARGET
-}  // namespace pointkit::cpu::simd
+}  // namespace pointkit::cpu::simd::inline POINTKIT_TARGET

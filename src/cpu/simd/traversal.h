@@ -7,8 +7,7 @@
 #include "cpu/simd/vector.h"
 #include "cpu/spatial_index.h"
 
-namespace pointkit::cpu::simd {
-inline namespace POINTKIT_TARGET {
+namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
 
 /// The sum of `offset(axis)` squared, left to right. Distances to points and to boxes all go
 /// through here; as rounding is monotonic, a box is then never farther than a point in it.
@@ -153,5 +152,4 @@ class Traversal {
   Collector& collector_;
 };
 
-}  // namespace POINTKIT_TARGET
-}  // namespace pointkit::cpu::simd
+}  // namespace pointkit::cpu::simd::inline POINTKIT_TARGET

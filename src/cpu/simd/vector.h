@@ -10,8 +10,7 @@
 
 // The files of this folder are compiled once for each instruction set, which POINTKIT_TARGET names.
 // Whatever they define must be in that namespace or an unnamed one, or the builds would collide.
-namespace pointkit::cpu::simd {
-inline namespace POINTKIT_TARGET {
+namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
 
 constexpr Isa kIsa = Isa::POINTKIT_TARGET;
 constexpr int kVectorBytes = kIsa == Isa::avx512 ? 64 : kIsa == Isa::avx2 ? 32 : 16;
@@ -64,5 +63,4 @@ POINTKIT_INLINE xsimd::batch<T, A> keep(xsimd::batch_bool<T, A> mask, xsimd::bat
   }
 }
 
-}  // namespace POINTKIT_TARGET
-}  // namespace pointkit::cpu::simd
+}  // namespace pointkit::cpu::simd::inline POINTKIT_TARGET

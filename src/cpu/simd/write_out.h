@@ -6,8 +6,7 @@
 #include "cpu/scratch.h"
 #include "cpu/simd/intrinsics.h"
 
-namespace pointkit::cpu::simd {
-inline namespace POINTKIT_TARGET {
+namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
 
 /// The bytes from `address` to the start of a cache line.
 POINTKIT_INLINE std::int64_t bytes_to_line(const void* address) {
@@ -31,5 +30,4 @@ POINTKIT_INLINE void write_out(void* to, const void* from, std::int64_t bytes, b
   std::memcpy(out + done, in + done, bytes - done);
 }
 
-}  // namespace POINTKIT_TARGET
-}  // namespace pointkit::cpu::simd
+}  // namespace pointkit::cpu::simd::inline POINTKIT_TARGET
