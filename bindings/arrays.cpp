@@ -19,13 +19,13 @@ namespace {
 
 DType to_dtype(nb::dlpack::dtype dtype) {
   using Code = nb::dlpack::dtype_code;
-  constexpr std::array<std::pair<Code, DType>, 13> kCodes = {{
+  constexpr std::array<std::pair<Code, DType>, 12> kCodes = {{
       {Code::Float, DType::float32},
       {Code::Int, DType::int64},
       {Code::Int, DType::int32},
       {Code::Float, DType::float64},
       {Code::Float, DType::float16},
-      {Code::Bfloat, DType::bfloat16},
+
       {Code::Bool, DType::boolean},
       {Code::Int, DType::int8},
       {Code::Int, DType::int16},
@@ -83,10 +83,6 @@ View output(nb::handle array) {
 
 std::optional<ConstView> optional_input(nb::handle array) {
   return array.is_none() ? std::nullopt : std::optional(input(array));
-}
-
-std::optional<View> optional_output(nb::handle array) {
-  return array.is_none() ? std::nullopt : std::optional(output(array));
 }
 
 nb::object cached_bytes(std::size_t count) {

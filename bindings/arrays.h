@@ -7,7 +7,7 @@
 
 #include "pointkit/view.h"
 
-// An array is a packed NumPy array or a DLPack capsule. NumPy cannot export bfloat16, so its bits
+// An array is a packed NumPy array. NumPy cannot export bfloat16, so its bits
 // come as uint16 in a tuple of one. The Python caller keeps the memory alive during the call.
 namespace pointkit::bindings {
 
@@ -16,7 +16,6 @@ View output(nanobind::handle array);
 
 /// For arguments that may be None.
 std::optional<ConstView> optional_input(nanobind::handle array);
-std::optional<View> optional_output(nanobind::handle array);
 
 /// Whether the `arguments` at these positions are all plain NumPy arrays that input() takes as they
 /// are. Those at an `optional` position may be None.

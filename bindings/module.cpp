@@ -14,8 +14,8 @@
 
 namespace nb = nanobind;
 
-// Every operator takes its inputs, its outputs and a thread count, as python/pointkit/_operator.py
-// passes them. Each comes in one tuple, which spares None arguments an annotation each.
+// Every operator takes a tuple of its arguments and one of its outputs, as
+// python/pointkit/_operator.py passes them.
 namespace pointkit::bindings {
 namespace {
 
@@ -25,8 +25,8 @@ void without_gil(Operation operation, const Arguments&... arguments) {
   operation(arguments...);
 }
 
-Context context(int threads, nb::handle check_indices = nb::none()) {
-  return {threads, nullptr, nb::cast<std::optional<bool>>(check_indices)};
+Context context(nb::handle check_indices) {
+  return {.check_indices = nb::cast<std::optional<bool>>(check_indices)};
 }
 
 CloudCounts counts(nb::handle x, nb::handle y) { return {optional_input(x), optional_input(y)}; }
@@ -35,44 +35,43 @@ void bind_operators(nb::module_& module) {
   using Tuple = const nb::tuple&;
   module.def("are_ready", are_ready);
   module.def("cached_bytes", cached_bytes);
-  module.def("adjacent_difference", [](Tuple in, Tuple out, int threads) {
-    without_gil(adjacent_difference, input(in[0]), output(out[0]), context(threads));
+  module.def("adjacent_difference", [](Tuple in, Tuple out) {
+    without_gil(adjacent_difference, input(in[0]), output(out[0]), Context{});
   });
-  module.def("adaptive_max_pool3d", [](Tuple in, Tuple out, int threads) {
-    without_gil(adaptive_max_pool3d, input(in[0]), output(out[0]), output(out[1]),
-                context(threads));
+  module.def("adaptive_max_pool3d", [](Tuple in, Tuple out) {
+    without_gil(adaptive_max_pool3d, input(in[0]), output(out[0]), output(out[1]), Context{});
   });
-  module.def("adaptive_max_pool3d_grad", [](Tuple in, Tuple out, int threads) {
+  module.def("adaptive_max_pool3d_grad", [](Tuple in, Tuple out) {
     without_gil(adaptive_max_pool3d_grad, input(in[0]), input(in[1]), output(out[0]),
-                context(threads, in[2]));
+                context(in[2]));
   });
-  module.def("chamfer_distance", [](Tuple in, Tuple out, int threads) {
+  module.def("chamfer_distance", [](Tuple in, Tuple out) {
     without_gil(chamfer_distance, input(in[0]), input(in[1]), output(out[0]), output(out[1]),
-                output(out[2]), output(out[3]), counts(in[2], in[3]), context(threads, in[4]));
+                output(out[2]), output(out[3]), counts(in[2], in[3]), context(in[4]));
   });
-  module.def("chamfer_distance_grad", [](Tuple in, Tuple out, int threads) {
+  module.def("chamfer_distance_grad", [](Tuple in, Tuple out) {
     without_gil(chamfer_distance_grad, input(in[0]), input(in[1]), input(in[2]), input(in[3]),
-                input(in[4]), input(in[5]), optional_output(out[0]), optional_output(out[1]),
-                counts(in[6], in[7]), context(threads, in[8]));
+                input(in[4]), input(in[5]), output(out[0]), output(out[1]), counts(in[6], in[7]),
+                context(in[8]));
   });
-  module.def("chamfer_loss", [](Tuple in, Tuple out, int threads) {
+  module.def("chamfer_loss", [](Tuple in, Tuple out) {
     const ChamferLossOptions options = {nb::cast<bool>(in[4]),
                                         static_cast<Directions>(nb::cast<int>(in[5])),
                                         static_cast<BatchReduction>(nb::cast<int>(in[6]))};
     without_gil(chamfer_loss, input(in[0]), input(in[1]), output(out[0]), options,
-                counts(in[2], in[3]), context(threads, in[7]));
+                counts(in[2], in[3]), context(in[7]));
   });
-  module.def("coalesce_sparse", [](Tuple in, Tuple out, int threads) {
+  module.def("coalesce_sparse", [](Tuple in, Tuple out) {
     without_gil(coalesce_sparse, nb::cast<std::int64_t>(in[0]), input(in[1]), input(in[2]),
-                input(in[3]), output(out[0]), output(out[1]), context(threads, in[4]));
+                input(in[3]), output(out[0]), output(out[1]), context(in[4]));
   });
-  module.def("stack_group_points", [](Tuple in, Tuple out, int threads) {
+  module.def("stack_group_points", [](Tuple in, Tuple out) {
     without_gil(stack_group_points, input(in[0]), input(in[1]), input(in[2]), input(in[3]),
-                output(out[0]), context(threads, in[4]));
+                output(out[0]), context(in[4]));
   });
-  module.def("stack_group_points_grad", [](Tuple in, Tuple out, int threads) {
+  module.def("stack_group_points_grad", [](Tuple in, Tuple out) {
     without_gil(stack_group_points_grad, input(in[0]), input(in[1]), input(in[2]), input(in[3]),
-                output(out[0]), context(threads, in[4]));
+                output(out[0]), context(in[4]));
   });
 }
 

@@ -8,6 +8,10 @@ else()
 endif()
 set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mtune=haswell)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC 12 warns about the deliberately undefined vectors in its own AVX-512 headers.
+  list(APPEND avx512_flags -Wno-maybe-uninitialized -Wno-uninitialized)
+endif()
 
 file(GLOB kernels CONFIGURE_DEPENDS src/cpu/simd/*.cpp)
 foreach(isa IN LISTS isas)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pointkit._arguments import index_check, index_dtype_name, size
-from pointkit._operator import DTYPES, Array, Operator, Outputs
+from pointkit._operator import DTYPES, Array, Integers, Operator, Outputs
 
 _KEEP = -1  # stands for None in an output size
 
@@ -30,7 +30,7 @@ def _adaptive_max_pool3d(x: Array, output_size: list[int], index_dtype: str) -> 
 
 @Operator
 def _adaptive_max_pool3d_grad(
-    grad_values: Array, indices: Array, check_indices: bool | None, input_shape: list[int]
+    grad_values: Array, indices: Integers, check_indices: bool | None, input_shape: list[int]
 ) -> Outputs:
     return [(input_shape, grad_values.dtype)]
 
@@ -68,7 +68,7 @@ def adaptive_max_pool3d(
 
 def adaptive_max_pool3d_grad(
     grad_values: Array,
-    indices: Array,
+    indices: Integers,
     input_shape: Sequence[int],
     *,
     check_indices: bool | None = None,

@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 
 
-def size(function: str, name: str, value: Any, limit: int = 2**63 - 1) -> int:
-    """A whole number from 0 up."""
-    if type(value) is not int:
-        is_array = getattr(value, "ndim", 0) > 0
-        if isinstance(value, bool) or is_array or not hasattr(value, "__index__"):
-            raise TypeError(f"{function}: {name} must be an int, but is {type(value).__name__}")
-        value = operator.index(value)
-    if not 0 <= value <= limit:
-        problem = "not be negative" if value < 0 else f"be at most {limit}"
-        raise ValueError(f"{function}: {name} must {problem}, but is {value}")
-    return value  # type: ignore[no-any-return]
+def size(function: str, name: str, value: Any, lowest: int = 0, highest: int = 2**63 - 1) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(
+            f"{function}: {name} must be an int, but is {type(value).__name__}"
+        ) from None
+    if not lowest <= number <= highest:
+        raise ValueError(f"{function}: {name} must be from {lowest} to {highest}, but is {number}")
+    return number
 
 
 def index_dtype_name(function: str, name: str, dtype: Any) -> str:
@@ -25,7 +24,10 @@ def index_dtype_name(function: str, name: str, dtype: Any) -> str:
         return "int64"
     if dtype is np.int32:
         return "int32"
-    label = np.dtype(dtype).name if isinstance(dtype, type) else str(dtype)
+    try:
+        label: str = np.dtype(dtype).name
+    except (TypeError, ValueError):
+        label = repr(dtype)
     if label not in ("int32", "int64"):
         raise TypeError(f"{function}: {name} must be int32 or int64, but is {label}")
     return label

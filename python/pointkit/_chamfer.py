@@ -3,7 +3,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from pointkit._arguments import choice, flag, index_check, index_dtype_name
-from pointkit._operator import DTYPES, Array, Operator, OptionalCounts, Outputs
+from pointkit._operator import DTYPES, Array, Integers, Operator, OptionalCounts, Outputs
 
 _DIRECTIONS = ("sum", "mean", "x_to_y")
 _REDUCTIONS = ("mean", "sum", "none")
@@ -43,8 +43,8 @@ def _chamfer_distance(
 def _chamfer_distance_grad(
     xyz1: Array,
     xyz2: Array,
-    idx1: Array,
-    idx2: Array,
+    idx1: Integers,
+    idx2: Integers,
     grad_dist1: Array,
     grad_dist2: Array,
     x_counts: OptionalCounts,
@@ -102,8 +102,8 @@ def chamfer_distance(
 def chamfer_distance_grad(
     xyz1: Array,
     xyz2: Array,
-    idx1: Array,
-    idx2: Array,
+    idx1: Integers,
+    idx2: Integers,
     grad_dist1: Array,
     grad_dist2: Array,
     *,

@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pointkit._arguments import index_check, index_dtype_name, size
-from pointkit._operator import DTYPES, Array, Operator, Outputs
+from pointkit._operator import DTYPES, Array, Integers, Operator, Outputs
 
 
 class SparseEntries(NamedTuple):
@@ -14,22 +14,24 @@ class SparseEntries(NamedTuple):
 @Operator
 def _coalesce_sparse(
     unique_len: int,
-    unique_indices: Array,
-    indices: Array,
+    unique_indices: Integers,
+    indices: Integers,
     values: Array,
     check_indices: bool | None,
     index_dtype: str,
 ) -> Outputs:
+    # Sizes from transposed arrays could exhaust memory before the core names the mistake.
+    rows = unique_len if indices.shape[:1] == values.shape[:1] == unique_indices.shape else 0
     return [
-        ((unique_len, *indices.shape[1:2]), DTYPES[index_dtype]),
-        ((unique_len, *values.shape[1:]), values.dtype),
+        ((rows, *indices.shape[1:2]), DTYPES[index_dtype]),
+        ((rows, *values.shape[1:]), values.dtype),
     ]
 
 
 def coalesce_sparse(
     unique_len: int,
-    unique_indices: Array,
-    indices: Array,
+    unique_indices: Integers,
+    indices: Integers,
     values: Array,
     *,
     index_dtype: Any = np.int64,

@@ -9,7 +9,7 @@ import numpy as np
 from pointkit import _core
 
 Array: TypeAlias = Annotated[Any, "array"]
-Counts: TypeAlias = Annotated[Any, "counts"]
+Integers: TypeAlias = Annotated[Any, "integers"]  # indices or counts
 OptionalCounts: TypeAlias = Annotated[Any, "optional counts"]
 
 # The shape and dtype of each output. A dtype is an input's, or one of DTYPES.
@@ -17,6 +17,7 @@ Outputs: TypeAlias = list[tuple[Sequence[int], Any]]
 
 DTYPES = {name: np.dtype(name) for name in ("int32", "int64", "float32", "float64")}
 
+_ACCEPTED = "bool, integers, float16, bfloat16, float32 or float64"
 _NATIVE_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQefd")
 
 
@@ -48,7 +49,7 @@ class Operator:
         if not _core.are_ready(arguments, self._required, self._optional):
             return self._run_packed(list(arguments))
         outputs = self._allocate(arguments)
-        self.kernel(arguments, outputs, 0)
+        self.kernel(arguments, outputs)
         return outputs
 
     def _run_packed(self, arguments: list[Any]) -> tuple[Any, ...]:
@@ -58,7 +59,7 @@ class Operator:
                 arguments[position] = self._packed(name, arguments[position], kind)
                 handles[position] = _handle(arguments[position])
         outputs = self._allocate(arguments)
-        self.kernel(tuple(handles), tuple(map(_handle, outputs)), 0)
+        self.kernel(tuple(handles), tuple(map(_handle, outputs)))
         return outputs
 
     def _packed(self, name: str, value: Any, kind: str) -> Any:
@@ -68,12 +69,12 @@ class Operator:
             array = np.asarray(value, order="C")
         except ValueError as error:
             raise ValueError(f"{self.name}: {name} is not an array: {error}") from None
-        if kind != "array" and array.size == 0:
+        if kind != "array" and array.size == 0 and array is not value:
             return array.astype(np.int64)  # NumPy takes [] for floats
         dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
         if dtype not in _NATIVE_DTYPES and dtype.type.__name__ != "bfloat16":
             came = type(value).__name__ if dtype.kind == "O" and array.ndim == 0 else dtype
-            raise TypeError(f"{self.name}: {name} must be an array of real numbers, but is {came}")
+            raise TypeError(f"{self.name}: {name} must be an array of {_ACCEPTED}, but is {came}")
         return array if array.dtype.isnative and array.flags.aligned else array.astype(dtype)
 
     def _allocate(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
@@ -85,8 +86,10 @@ class Operator:
                     return tuple(map(_from_cache, outputs))
             return outputs
         except (ValueError, MemoryError):
-            shape = tuple(described[-1][0])
-            raise MemoryError(f"{self.name}: no room for a result of shape {shape}") from None
+            given = [(name, arguments[at]) for at, name, _ in self.arrays]
+            inputs = ", ".join(f"{name} {a.shape}" for name, a in given if a is not None)
+            shapes = ", ".join(str(tuple(shape)) for shape, _ in described)
+            raise MemoryError(f"{self.name}: no room for {shapes}, from {inputs}") from None
 
 
 def _from_cache(untouched: Any) -> Any:

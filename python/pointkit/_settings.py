@@ -16,7 +16,7 @@ class BuildInfo(TypedDict):
 
 def set_num_threads(n: int) -> None:
     """Set the number of threads, from 1 to 1,024. Results do not depend on it."""
-    _core.set_num_threads(size("set_num_threads", "n", n, limit=1024))
+    _core.set_num_threads(size("set_num_threads", "n", n, lowest=1, highest=1024))
 
 
 def get_num_threads() -> int:

@@ -147,7 +147,7 @@ def test_type_errors(call, message):
             "grad_y must have shape (4, 3, 2)",
         ),
         (lambda: adaptive_max_pool3d(VOLUME, (1, 1)), "an int or three sizes"),
-        (lambda: adaptive_max_pool3d(VOLUME, -1), "output_size must not be negative"),
+        (lambda: adaptive_max_pool3d(VOLUME, -1), "output_size must be from 0 to"),
         (lambda: adaptive_max_pool3d(VOLUME[:, :0], 1), "D, H and W above 0"),
         (
             lambda: adaptive_max_pool3d(np.ones((0, 2**11, 2**10, 2**11)), 1, index_dtype="int32"),
@@ -167,6 +167,16 @@ def test_type_errors(call, message):
 def test_value_errors(call, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         call()
+
+
+def test_coordinates_in_the_sparse_tensor_layout_are_a_shape_error():
+    count = 10**6
+    with pytest.raises(ValueError, match="indices must have a row for each"):
+        coalesce_sparse(count, np.arange(count), np.zeros((3, count), int), np.zeros(count))
+
+
+def test_empty_lists_serve_as_indices():
+    assert coalesce_sparse(1, [], TABLE[:0], [], index_dtype="i4").indices.tolist() == [[-1, -1]]
 
 
 def test_a_result_too_large_for_memory_is_an_error():

@@ -58,6 +58,10 @@ def test_hard_clouds(kind, dtype):
     check(rng.normal(size=(300, 3)).astype(dtype), y)
 
 
+def test_one_hot_points():
+    check(np.eye(300, dtype=np.float32), np.eye(300, dtype=np.float32)[::-1] / 2)
+
+
 def test_lowest_index_wins_between_lattice_nodes():
     nodes = np.random.default_rng(0).permutation(np.indices((12, 12, 12)).reshape(3, -1).T)
     check(np.float32(nodes + 0.5), np.float32(nodes))

@@ -63,6 +63,18 @@ def test_nuscenes_is_never_read_as_four_columns(capsys, data):
     assert "34,688 and 34,688 points" in demo(capsys, sweep, "--bin-columns", 5)
 
 
+def test_sweeps_that_do_not_align_are_an_error(capsys, tmp_path):
+    np.save(tmp_path / "street.npy", street_sweep(0)[::4])
+    np.save(tmp_path / "noise.npy", np.random.default_rng(0).normal(0, 9, (3000, 3)))
+    assert main(["demo", str(tmp_path / "street.npy"), str(tmp_path / "noise.npy")]) == 1
+    assert "do not align" in capsys.readouterr().err
+
+
+def damaged(path):
+    np.save(path, np.ones((100, 3)))
+    path.write_bytes(path.read_bytes().replace(b"}", b" "))
+
+
 def truncated(path):
     np.save(path, np.ones((100, 3)))
     path.write_bytes(path.read_bytes()[:-8])
@@ -80,6 +92,7 @@ def truncated(path):
             lambda path: path.write_bytes(bytes(48)),
             "48 bytes are not whole rows of 5",
         ),
+        ("damaged.npy", damaged, "not a complete .npy"),
         ("cut.npy", truncated, "not a complete .npy"),
         ("pickle.npy", lambda path: np.save(path, np.array([{}])), "not a complete .npy"),
         ("flat.npy", lambda path: np.save(path, np.ones(9)), "shape (9,)"),

@@ -16,6 +16,7 @@ GRID = (64, 512, 512)  # voxels along z, y and x, around the middle of the first
 TILE = 8  # voxels along the side of a patch that has one ground height
 CLEARANCE = 2  # voxels above the ground that still count as ground
 FEWEST_VOXELS = 50
+LEAST_MATCHED = 0.25  # consecutive KITTI sweeps reach 0.86, sweeps of different streets 0.08
 KNOWN_MOTION = Motion(np.array([0.8, -0.3]), np.radians(1.5))
 
 _HALF_EXTENT = np.array(GRID[::-1]) * VOXEL_METRES / 2
@@ -126,6 +127,8 @@ def run_demo(scan: Path | None, next_scan: Path | None, bin_columns: int | None)
         f"{before:.0%} of voxels have a neighbour within {VOXEL_METRES} m before, {after:.0%} after"
     )
     report.step("group", result, "stack_group_points")
+    if after < LEAST_MATCHED:
+        raise ValueError("the sweeps do not align; they must show one place, at most 2 m apart")
 
     print(f"\nFound motion: {motion}" + (f", about {origin.tolist()}" if origin.any() else ""))
     if next_scan is None:

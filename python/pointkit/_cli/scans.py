@@ -1,6 +1,7 @@
 """Reads the demo's sweeps."""
 
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def _read_npy(path: Path) -> Array:
     try:
         # Mapped, so a header that promises more than the file holds allocates nothing.
         rows = np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise ValueError(f"{path}: not a complete .npy file of numbers ({error})") from None
     if rows.ndim != 2 or rows.shape[1] < 3 or rows.dtype.kind not in "fiu":
         raise ValueError(

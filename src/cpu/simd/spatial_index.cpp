@@ -17,6 +17,10 @@ constexpr std::int64_t kMaxBuckets = 256;  // their write positions stay in the 
 constexpr std::int64_t kBucketStep = 8;
 constexpr std::int64_t kMaxCuts = 8;
 
+// Eight rounds resolve a spread of 2^64. Without a limit, one-hot data would take one for each
+// axis.
+constexpr int kMaxRefinements = 8;
+
 template <class T>
 struct Spread {
   std::int64_t axis;
@@ -72,7 +76,7 @@ class Builder {
     const std::int64_t count = subtree.records.size();
     Spread<T> spread = sampled_spread(from, count);
     if (spread.half_width == 0) spread = exact_spread(from, count);
-    order(subtree, spread, part_size(count));
+    order(subtree, spread, part_size(count), kMaxRefinements);
   }
 
   void finish(Subtree subtree) const {
@@ -219,14 +223,14 @@ class Builder {
   }
 
   // An outlier or a far cluster leaves most points in one bucket, which is then ordered by itself.
-  void order(Subtree subtree, Spread<T> spread, std::int64_t part) const {
+  void order(Subtree subtree, Spread<T> spread, std::int64_t part, int refinements) const {
     if (spread.half_width == 0) return move_across(subtree);
     const Crowded crowded = counting_sort(subtree, spread, part);
-    for (int i = 0; i < crowded.count; ++i) {
+    for (int i = 0; i < crowded.count && refinements > 0; ++i) {
       const Range bucket = crowded.buckets[i];
       const Spread<T> inner = exact_spread(records(!subtree.in_spare, bucket.begin), bucket.size());
       if (inner.half_width == 0) continue;
-      order({bucket, !subtree.in_spare}, inner, part);
+      order({bucket, !subtree.in_spare}, inner, part, refinements - 1);
       move_across({bucket, subtree.in_spare});
     }
   }
