@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20U;
 constexpr std::size_t kSmallestStep = 1024;
-constexpr std::size_t kCacheBytes = std::size_t{128} << 20U;
+constexpr std::size_t kCacheBytes = std::size_t{1} << 30U;
+constexpr std::size_t kReclaimableBytes = std::size_t{32} << 20U;
 constexpr std::size_t kCacheBlocks = 32;
 
 // Eight sizes to each doubling, so that batches of slightly different size share their blocks.
@@ -59,6 +60,10 @@ class BlockCache final : public std::pmr::memory_resource {
   void do_deallocate(void* data, std::size_t wanted, std::size_t /*alignment*/) override {
     const std::size_t bytes = size_class(wanted);
     if (bytes > kCacheBytes) return std::free(data);
+#ifdef MADV_FREE
+    // The pages stay mapped, unless the system runs short of memory and takes them back.
+    if (bytes >= kReclaimableBytes) madvise(data, bytes, MADV_FREE);
+#endif
     blocks_.push_back({data, bytes});
     bytes_ += bytes;
     while (bytes_ > kCacheBytes || blocks_.size() > kCacheBlocks) std::free(take(blocks_.begin()));

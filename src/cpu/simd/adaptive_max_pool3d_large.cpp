@@ -67,7 +67,7 @@ class WindowMaximum {
     };
     std::int64_t i = piece.begin;
     for (; i + 4 * kStep <= piece.end; i += 4 * kStep) {
-      prefetch(volume_ + i, kStreamAheadBytes, 4 * kStep * sizeof(T));
+      prefetch_stream(volume_ + i, 4 * kStep * sizeof(T));
       top = xsimd::max(top, xsimd::max(xsimd::max(take(i), take(i + kStep)),
                                        xsimd::max(take(i + 2 * kStep), take(i + 3 * kStep))));
     }

@@ -51,7 +51,8 @@ template <class T>
 void add(const T* grad_y, std::int64_t channels, std::int64_t slots, Range columns,
          const Picks& picks, Widened<T>* sums) {
   constexpr std::int64_t kSlotsAtOnce = 32;
-  constexpr std::int64_t kChannelsAtOnce = kStagingBytes * 2 / kSlotsAtOnce / sizeof(T);
+  // Few, so that transposing and adding alternate often, and the prefetches never pause for long.
+  constexpr std::int64_t kChannelsAtOnce = 2 * kCacheLine / sizeof(T);
   alignas(kCacheLine) std::array<T, kSlotsAtOnce * kChannelsAtOnce + kTransposeSlackBytes> staging;
   if (picks.count == 0) return;
   std::int64_t centre = picks.entries[0] / slots;
