@@ -47,7 +47,7 @@ void coalesce_sparse(const ConstView& unique_indices, const ConstView& indices,
     if (share.columns.begin > 0) return;
     std::int64_t* first = first_entries.data() + share.rows.begin;
     for (int k = 0; k < picks.count; ++k) {
-      if (k + kRowsAhead < picks.count) prefetch(first + picks.rows[k + kRowsAhead]);
+      prefetch(first + picks.rows[smaller(k + kShortRowsAhead, picks.count - 1)]);
       first[picks.rows[k]] = smaller(first[picks.rows[k]], picks.entries[k]);
     }
   };

@@ -13,6 +13,9 @@ constexpr std::int64_t kStreamAheadBytes = 4096;
 /// How many scattered rows ahead to prefetch: enough to cover a miss in the second-level cache.
 constexpr int kRowsAhead = 16;
 
+/// The same for loops that spend only a few cycles on a row.
+constexpr int kShortRowsAhead = 48;
+
 /// Asks for `bytes` that start `offset` past `address`. They need not be inside any array.
 POINTKIT_INLINE void prefetch(const void* address, std::int64_t offset = 0,
                               std::int64_t bytes = 1) {

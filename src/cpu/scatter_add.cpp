@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/dispatch.h"
+#include "cpu/prefetch.h"
 #include "cpu/simd/convert.h"
 
 namespace pointkit::cpu {
@@ -61,6 +62,7 @@ void detail::pick(Source indices, Range entries, const Share& share, simd::Picks
 #pragma GCC unroll 4
     for (std::int64_t entry = entries.begin; entry < entries.end; ++entry) {
       const auto row = static_cast<std::int64_t>(static_cast<std::uint64_t>(index[entry]) - first);
+      prefetch(index + entry, kStreamAheadBytes);
       picks.entries[count] = entry;
       picks.rows[count] = row;
       count += in_range(row, size) ? 1 : 0;

@@ -1,6 +1,7 @@
 #include "cpu/simd/scatter_add.h"
 
 #include "common/dispatch.h"
+#include "common/range.h"
 #include "cpu/prefetch.h"
 #include "cpu/simd/add_row.h"
 
@@ -18,9 +19,8 @@ void add_picked(const T* values, std::int64_t stride, std::int64_t width, const 
     return;
   }
   for (int k = 0; k < count; ++k) {
-    if (k + kRowsAhead < count) {
-      prefetch(sums + picks.rows[k + kRowsAhead] * width);
-    }
+    prefetch(sums + picks.rows[smaller(k + kShortRowsAhead, count - 1)] * width);
+    prefetch(values + picks.entries[k] * stride, kStreamAheadBytes);
     add_row(values + picks.entries[k] * stride, width, sums + picks.rows[k] * width);
   }
 }
