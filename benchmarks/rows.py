@@ -8,9 +8,10 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
+from torch import nn
 
 import pointkit
-from harness import Race, Row, sphere, sweeps
+from harness import Call, Race, Row, sphere, sweeps
 
 tensor = torch.from_numpy
 
@@ -179,6 +180,34 @@ def coalescing() -> Race:
     return Race(ours, {"torch": index_add}, agree)
 
 
+def training_step() -> Race:
+    """Forward, backward and Adam, for a decoder of 2,048 points and a batch of 16."""
+    truth = tensor(sphere(generator(), 16, 2048))
+    codes = tensor(generator().standard_normal((16, 128), np.float32))
+
+    def cdist_loss(x: Any, y: Any) -> Any:
+        table = torch.cdist(x, y)
+        return table.min(2).values.square().mean() + table.min(1).values.square().mean()
+
+    def trainer(criterion: Any) -> Call:
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Linear(128, 256), nn.ReLU(), nn.Linear(256, 3 * 2048))
+        optimizer = torch.optim.Adam(model.parameters(), fused=True)
+
+        def step() -> Any:
+            optimizer.zero_grad()
+            loss = criterion(model(codes).view(truth.shape), truth)
+            loss.backward()
+            optimizer.step()
+            return loss.item()
+
+        return step
+
+    return Race(
+        trainer(pointkit.chamfer_loss), {"torch.cdist": trainer(cdist_loss)}, agree_to_rounding
+    )
+
+
 VIDEO = (4, 64, 32, 56, 56)
 
 ROWS = [
@@ -187,6 +216,7 @@ ROWS = [
     Row("chamfer_distance", "8 x 16,384 on a sphere", 10, partial(chamfer_on_spheres, 8, 16384)),
     Row("chamfer_distance", "16,384 in a small cube in a sphere", 12, chamfer_of_untrained_decoder),
     Row("chamfer_distance_grad", "32 x 16,384, random indices", 12, chamfer_grad),
+    Row("chamfer_loss", "a whole training step, 16 x 2,048", None, training_step),
     Row("stack_group_points", "N 4,096, C 128, M 55,296, S 16", 6, grouping),
     Row("stack_group_points_grad", "the same", 10, grouping_grad),
     Row("adjacent_difference", "16 M int64", 1.5, partial(flags, np.int64)),

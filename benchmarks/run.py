@@ -8,6 +8,7 @@ from pathlib import Path
 import pointkit
 import scaling
 from harness import Row, median_times, print_header, print_row, sweeps, verdict
+from overhead import report_overhead
 from rows import ROWS
 
 
@@ -57,7 +58,7 @@ def main() -> None:
         "native": lambda: report_native(arguments.native),
         "growth": scaling.report_growth,
         "resources": scaling.report_resources,
-        "overhead": scaling.report_overhead,
+        "overhead": report_overhead,
     }
     for name, report in sections.items():
         if arguments.only in name:

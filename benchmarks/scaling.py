@@ -1,4 +1,4 @@
-"""How time and memory grow with the points and the threads, and what a tiny call costs."""
+"""How time and memory grow with the points and the threads."""
 
 import subprocess
 import sys
@@ -81,38 +81,6 @@ def report_resources() -> None:
     # In a process of its own, which has no scratch cached yet.
     scratch = float(subprocess.check_output([sys.executable, __file__]))
     print_row("scratch, bytes a point", f"{scratch:.0f}", "64", verdict(scratch <= 64))
-
-
-def report_overhead() -> None:
-    print_header("A tiny call, over `np.empty` for its outputs", "Operator", "µs", "At most", "")
-    points, volume = np.ones((4, 3), np.float32), np.ones((1, 2, 2, 2), np.float32)
-    rows, table, count = np.zeros(4, int), np.zeros((4, 2), int), np.array([4])
-    weights, grouped = points[:, 0].copy(), np.ones((4, 3, 2), np.float32)
-    calls: list[partial[Any]] = [
-        partial(pointkit.chamfer_distance, points, points),
-        partial(pointkit.chamfer_distance_grad, points, points, rows, rows, weights, weights),
-        partial(pointkit.chamfer_loss, points, points),
-        partial(pointkit.stack_group_points, points, count, table, count),
-        partial(pointkit.stack_group_points_grad, grouped, count, table, count, 4),
-        partial(pointkit.adjacent_difference, rows),
-        partial(pointkit.adaptive_max_pool3d, volume, 1),
-        partial(
-            pointkit.adaptive_max_pool3d_grad,
-            *pointkit.adaptive_max_pool3d(volume, 1),
-            volume.shape,
-        ),
-        partial(pointkit.coalesce_sparse, 1, rows, table, points),
-    ]
-    for call in calls:
-        result = call()
-        outputs = [(a.shape, a.dtype) for a in (result if isinstance(result, tuple) else [result])]
-        ours, empty = median_times(call, partial(allocate, outputs), rounds=15, seconds=0.002)
-        extra = (ours - empty) * 1e6
-        print_row(f"`{call.func.__name__}`", f"{extra:.1f}", "10", verdict(extra <= 10))
-
-
-def allocate(outputs: list[tuple[Any, Any]]) -> list[Any]:
-    return [np.empty(shape, dtype) for shape, dtype in outputs]
 
 
 if __name__ == "__main__":

@@ -25,7 +25,6 @@ DType to_dtype(nb::dlpack::dtype dtype) {
       {Code::Int, DType::int32},
       {Code::Float, DType::float64},
       {Code::Float, DType::float16},
-
       {Code::Bool, DType::boolean},
       {Code::Int, DType::int8},
       {Code::Int, DType::int16},
@@ -68,21 +67,25 @@ bool are_ready(const nb::tuple& arguments, const nb::bytes& required, const nb::
   return all_at(required, false) && all_at(optional, true);
 }
 
-ConstView input(nb::handle array) { return output(array); }
-
-// No element type and no conversion: with either, nanobind could hand over a temporary copy. Asking
-// for write access is slower, and needless for arrays that the Python layer has just allocated.
-View output(nb::handle array) {
-  const bool is_bfloat16 = nb::isinstance<nb::tuple>(array);
-  const auto packed = nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(
-      is_bfloat16 ? nb::handle(array[0]) : array, false);
-  return {const_cast<void*>(packed.data()),
-          is_bfloat16 ? DType::bfloat16 : to_dtype(packed.dtype()),
+View to_view(nb::handle array) {
+  if (nb::isinstance<nb::tuple>(array)) {
+    const auto parts = nb::borrow<nb::tuple>(array);
+    const auto extents = nb::borrow<nb::tuple>(parts[2]);
+    Shape shape(extents.size());
+    std::transform(extents.begin(), extents.end(), shape.begin(),
+                   [](nb::handle extent) { return nb::cast<std::int64_t>(extent); });
+    return {PyLong_AsVoidPtr(parts[0].ptr()), static_cast<DType>(nb::cast<int>(parts[1])),
+            std::move(shape)};
+  }
+  // No element type and no conversion: with either, nanobind could hand over a temporary copy.
+  // Asking for write access is slower, and needless for outputs that Python has just allocated.
+  const auto packed = nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(array, false);
+  return {const_cast<void*>(packed.data()), to_dtype(packed.dtype()),
           Shape(packed.shape_ptr(), packed.shape_ptr() + packed.ndim())};
 }
 
-std::optional<ConstView> optional_input(nb::handle array) {
-  return array.is_none() ? std::nullopt : std::optional(input(array));
+std::optional<ConstView> to_optional_view(nb::handle array) {
+  return array.is_none() ? std::nullopt : std::optional<ConstView>(to_view(array));
 }
 
 nb::object cached_bytes(std::size_t count) {

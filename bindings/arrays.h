@@ -7,18 +7,18 @@
 
 #include "pointkit/view.h"
 
-// An array is a packed NumPy array. NumPy cannot export bfloat16, so its bits
-// come as uint16 in a tuple of one. The Python caller keeps the memory alive during the call.
+// An array is a packed NumPy array, or a tuple of address, DType and shape. The tuple serves
+// tensors, for which it is faster than DLPack, and bfloat16, which NumPy cannot export. The Python
+// caller keeps the memory alive during the call.
 namespace pointkit::bindings {
 
-ConstView input(nanobind::handle array);
-View output(nanobind::handle array);
+View to_view(nanobind::handle array);
 
 /// For arguments that may be None.
-std::optional<ConstView> optional_input(nanobind::handle array);
+std::optional<ConstView> to_optional_view(nanobind::handle array);
 
-/// Whether the `arguments` at these positions are all plain NumPy arrays that input() takes as they
-/// are. Those at an `optional` position may be None.
+/// Whether the `arguments` at these positions are all plain NumPy arrays that to_view() takes as
+/// they are. Those at an `optional` position may be None.
 bool are_ready(const nanobind::tuple& arguments, const nanobind::bytes& required,
                const nanobind::bytes& optional);
 

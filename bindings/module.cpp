@@ -14,10 +14,45 @@
 
 namespace nb = nanobind;
 
-// Every operator takes a tuple of its arguments and one of its outputs, as
-// python/pointkit/_operator.py passes them.
 namespace pointkit::bindings {
 namespace {
+
+// The arguments and outputs of one operator, in the order of its description in Python.
+class Call {
+ public:
+  Call(const nb::tuple& arguments, const nb::tuple& outputs, int threads)
+      : arguments_(arguments), outputs_(outputs), threads_(threads) {}
+
+  [[nodiscard]] View in(int at) const { return to_view(arguments_[at]); }
+  [[nodiscard]] View out(int at) const { return to_view(outputs_[at]); }
+  template <class T>
+  [[nodiscard]] T get(int at) const {
+    return nb::cast<T>(arguments_[at]);
+  }
+
+  /// An output that the argument at `wanted` can switch off.
+  [[nodiscard]] std::optional<View> out_if(int at, int wanted) const {
+    return get<bool>(wanted) ? std::optional(out(at)) : std::nullopt;
+  }
+  [[nodiscard]] CloudCounts counts(int at) const {
+    return {to_optional_view(arguments_[at]), to_optional_view(arguments_[at + 1])};
+  }
+  [[nodiscard]] ChamferLossOptions loss_options(int at) const {
+    return {get<bool>(at), static_cast<Directions>(get<int>(at + 1)),
+            static_cast<BatchReduction>(get<int>(at + 2))};
+  }
+  [[nodiscard]] Context context() const { return {.threads = threads_}; }
+  [[nodiscard]] Context context(int check_indices) const {
+    Context result = context();
+    result.check_indices = get<std::optional<bool>>(check_indices);
+    return result;
+  }
+
+ private:
+  const nb::tuple& arguments_;
+  const nb::tuple& outputs_;
+  int threads_;
+};
 
 template <class Operation, class... Arguments>
 void without_gil(Operation operation, const Arguments&... arguments) {
@@ -25,54 +60,63 @@ void without_gil(Operation operation, const Arguments&... arguments) {
   operation(arguments...);
 }
 
-Context context(nb::handle check_indices) {
-  return {.check_indices = nb::cast<std::optional<bool>>(check_indices)};
+void bind_operators(nb::module_& module) {
+  const auto bind = [&](const char* name, void (*run)(const Call&)) {
+    module.def(name, [run](const nb::tuple& arguments, const nb::tuple& outputs, int threads) {
+      run({arguments, outputs, threads});
+    });
+  };
+  bind("adjacent_difference",
+       [](const Call& c) { without_gil(adjacent_difference, c.in(0), c.out(0), c.context()); });
+  bind("adaptive_max_pool3d", [](const Call& c) {
+    without_gil(adaptive_max_pool3d, c.in(0), c.out(0), c.out(1), c.context());
+  });
+  bind("adaptive_max_pool3d_grad", [](const Call& c) {
+    without_gil(adaptive_max_pool3d_grad, c.in(0), c.in(1), c.out(0), c.context(2));
+  });
+  bind("chamfer_distance", [](const Call& c) {
+    without_gil(chamfer_distance, c.in(0), c.in(1), c.out(0), c.out(1), c.out(2), c.out(3),
+                c.counts(2), c.context(4));
+  });
+  bind("chamfer_distance_grad", [](const Call& c) {
+    without_gil(chamfer_distance_grad, c.in(0), c.in(1), c.in(2), c.in(3), c.in(4), c.in(5),
+                c.out_if(0, 9), c.out_if(1, 10), c.counts(6), c.context(8));
+  });
+  bind("chamfer_loss", [](const Call& c) {
+    without_gil(chamfer_loss, c.in(0), c.in(1), c.out(0), c.loss_options(4), c.counts(2),
+                c.context(7));
+  });
+  bind("chamfer_loss_and_matches", [](const Call& c) {
+    without_gil(chamfer_loss_and_matches, c.in(0), c.in(1), c.out(0),
+                ChamferMatches{c.out(1), c.out(2), c.out(3), c.out(4)}, c.loss_options(4),
+                c.counts(2), c.context(7));
+  });
+  bind("chamfer_loss_grad", [](const Call& c) {
+    without_gil(chamfer_loss_grad, c.in(0), c.in(1),
+                ChamferMatches{c.in(2), c.in(3), c.in(4), c.in(5)}, c.in(6), c.out_if(0, 13),
+                c.out_if(1, 14), c.loss_options(9), c.counts(7), c.context(12));
+  });
+  bind("coalesce_sparse", [](const Call& c) {
+    without_gil(coalesce_sparse, c.get<std::int64_t>(0), c.in(1), c.in(2), c.in(3), c.out(1),
+                c.out(0), c.context(4));
+  });
+  bind("stack_group_points", [](const Call& c) {
+    without_gil(stack_group_points, c.in(0), c.in(1), c.in(2), c.in(3), c.out(0), c.context(4));
+  });
+  bind("stack_group_points_grad", [](const Call& c) {
+    without_gil(stack_group_points_grad, c.in(0), c.in(1), c.in(2), c.in(3), c.out(0),
+                c.context(4));
+  });
 }
 
-CloudCounts counts(nb::handle x, nb::handle y) { return {optional_input(x), optional_input(y)}; }
-
-void bind_operators(nb::module_& module) {
-  using Tuple = const nb::tuple&;
+void bind_arrays(nb::module_& module) {
   module.def("are_ready", are_ready);
   module.def("cached_bytes", cached_bytes);
-  module.def("adjacent_difference", [](Tuple in, Tuple out) {
-    without_gil(adjacent_difference, input(in[0]), output(out[0]), Context{});
-  });
-  module.def("adaptive_max_pool3d", [](Tuple in, Tuple out) {
-    without_gil(adaptive_max_pool3d, input(in[0]), output(out[0]), output(out[1]), Context{});
-  });
-  module.def("adaptive_max_pool3d_grad", [](Tuple in, Tuple out) {
-    without_gil(adaptive_max_pool3d_grad, input(in[0]), input(in[1]), output(out[0]),
-                context(in[2]));
-  });
-  module.def("chamfer_distance", [](Tuple in, Tuple out) {
-    without_gil(chamfer_distance, input(in[0]), input(in[1]), output(out[0]), output(out[1]),
-                output(out[2]), output(out[3]), counts(in[2], in[3]), context(in[4]));
-  });
-  module.def("chamfer_distance_grad", [](Tuple in, Tuple out) {
-    without_gil(chamfer_distance_grad, input(in[0]), input(in[1]), input(in[2]), input(in[3]),
-                input(in[4]), input(in[5]), output(out[0]), output(out[1]), counts(in[6], in[7]),
-                context(in[8]));
-  });
-  module.def("chamfer_loss", [](Tuple in, Tuple out) {
-    const ChamferLossOptions options = {nb::cast<bool>(in[4]),
-                                        static_cast<Directions>(nb::cast<int>(in[5])),
-                                        static_cast<BatchReduction>(nb::cast<int>(in[6]))};
-    without_gil(chamfer_loss, input(in[0]), input(in[1]), output(out[0]), options,
-                counts(in[2], in[3]), context(in[7]));
-  });
-  module.def("coalesce_sparse", [](Tuple in, Tuple out) {
-    without_gil(coalesce_sparse, nb::cast<std::int64_t>(in[0]), input(in[1]), input(in[2]),
-                input(in[3]), output(out[0]), output(out[1]), context(in[4]));
-  });
-  module.def("stack_group_points", [](Tuple in, Tuple out) {
-    without_gil(stack_group_points, input(in[0]), input(in[1]), input(in[2]), input(in[3]),
-                output(out[0]), context(in[4]));
-  });
-  module.def("stack_group_points_grad", [](Tuple in, Tuple out) {
-    without_gil(stack_group_points_grad, input(in[0]), input(in[1]), input(in[2]), input(in[3]),
-                output(out[0]), context(in[4]));
-  });
+  nb::dict codes;
+  for (int code = 0; code <= static_cast<int>(DType::float64); ++code) {
+    codes[nb::cast(name_of(static_cast<DType>(code)))] = code;
+  }
+  module.attr("DTYPE_CODES") = codes;
 }
 
 void bind_settings(nb::module_& module) {
@@ -107,5 +151,6 @@ void translate_type_error(const std::exception_ptr& error, void* /*payload*/) {
 NB_MODULE(_core, module) {
   nb::register_exception_translator(pointkit::bindings::translate_type_error);
   pointkit::bindings::bind_operators(module);
+  pointkit::bindings::bind_arrays(module);
   pointkit::bindings::bind_settings(module);
 }

@@ -56,4 +56,28 @@ void chamfer_loss(const ConstView& x, const ConstView& y, const View& loss,
                   const ChamferLossOptions& options = {}, const CloudCounts& counts = {},
                   const Context& context = {});
 
+/// The outputs of chamfer_distance, kept for the gradient of a loss.
+struct ChamferMatches {
+  View dist1;
+  View dist2;
+  View idx1;
+  View idx2;
+};
+
+/// chamfer_loss, keeping what chamfer_loss_grad needs. Directions::x_to_y treats all of `y` as
+/// padding in `matches`.
+void chamfer_loss_and_matches(const ConstView& x, const ConstView& y, const View& loss,
+                              const ChamferMatches& matches, const ChamferLossOptions& options = {},
+                              const CloudCounts& counts = {}, const Context& context = {});
+
+/// The gradient of chamfer_loss. It is NaN for a point whose distance is.
+///
+/// @param matches        read only; from chamfer_loss_and_matches with the same other arguments
+/// @param grad_loss      the shape and dtype of the loss
+/// @param grad_x, grad_y the shape and dtype of their cloud; std::nullopt skips one
+void chamfer_loss_grad(const ConstView& x, const ConstView& y, const ChamferMatches& matches,
+                       const ConstView& grad_loss, const std::optional<View>& grad_x,
+                       const std::optional<View>& grad_y, const ChamferLossOptions& options = {},
+                       const CloudCounts& counts = {}, const Context& context = {});
+
 }  // namespace pointkit

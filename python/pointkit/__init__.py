@@ -1,5 +1,8 @@
 """Fast, exact and reproducible point-cloud and sparse-voxel operators."""
 
+from importlib import import_module
+from types import ModuleType
+
 from pointkit._adaptive_max_pool3d import Pooled, adaptive_max_pool3d, adaptive_max_pool3d_grad
 from pointkit._adjacent_difference import adjacent_difference
 from pointkit._chamfer import (
@@ -34,3 +37,9 @@ __all__ = [
     "stack_group_points",
     "stack_group_points_grad",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name != "torch":  # imported on first use, because it imports PyTorch
+        raise AttributeError(f"module 'pointkit' has no attribute {name!r}")
+    return import_module("pointkit.torch")

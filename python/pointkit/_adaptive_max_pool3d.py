@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pointkit._arguments import index_check, index_dtype_name, size
-from pointkit._operator import DTYPES, Array, Integers, Operator, Outputs
+from pointkit._operator import DTYPES, Array, Indices, Operator, Outputs
 
 _KEEP = -1  # stands for None in an output size
 
@@ -30,13 +30,15 @@ def _adaptive_max_pool3d(x: Array, output_size: list[int], index_dtype: str) -> 
 
 @Operator
 def _adaptive_max_pool3d_grad(
-    grad_values: Array, indices: Integers, check_indices: bool | None, input_shape: list[int]
+    grad_values: Array, indices: Indices, check_indices: bool | None, input_shape: list[int]
 ) -> Outputs:
     return [(input_shape, grad_values.dtype)]
 
 
 def _is_sequence(value: Any) -> bool:
-    return isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) == 1
+    if isinstance(value, (tuple, list, int)):  # all that PyTorch 2.4 can trace here
+        return not isinstance(value, int)
+    return getattr(value, "ndim", 0) == 1
 
 
 def adaptive_max_pool3d(
@@ -68,7 +70,7 @@ def adaptive_max_pool3d(
 
 def adaptive_max_pool3d_grad(
     grad_values: Array,
-    indices: Integers,
+    indices: Indices,
     input_shape: Sequence[int],
     *,
     check_indices: bool | None = None,

@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 
 
-def size(function: str, name: str, value: Any, lowest: int = 0, highest: int = 2**63 - 1) -> int:
+def size(function: str, name: str, value: Any) -> Any:
+    # operator.index would freeze a size that PyTorch is tracing. torch.compile shows one as an int.
+    is_int = isinstance(value, int) and not isinstance(value, bool)
+    if not is_int and type(value).__name__ == "SymInt":
+        return value
     try:
-        number = operator.index(value)
+        number = value if is_int else operator.index(value)
     except TypeError:
         raise TypeError(
             f"{function}: {name} must be an int, but is {type(value).__name__}"
         ) from None
-    if not lowest <= number <= highest:
-        raise ValueError(f"{function}: {name} must be from {lowest} to {highest}, but is {number}")
+    if number < 0:
+        raise ValueError(f"{function}: {name} must not be negative, but is {number}")
     return number
 
 
@@ -24,8 +28,11 @@ def index_dtype_name(function: str, name: str, dtype: Any) -> str:
         return "int64"
     if dtype is np.int32:
         return "int32"
+    label = str(dtype).removeprefix("torch.")
+    if label in ("int32", "int64"):
+        return label
     try:
-        label: str = np.dtype(dtype).name
+        label = np.dtype(dtype).name
     except (TypeError, ValueError):
         label = repr(dtype)
     if label not in ("int32", "int64"):

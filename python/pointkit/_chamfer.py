@@ -3,7 +3,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from pointkit._arguments import choice, flag, index_check, index_dtype_name
-from pointkit._operator import DTYPES, Array, Integers, Operator, OptionalCounts, Outputs
+from pointkit._operator import DTYPES, Array, Indices, Operator, OptionalCounts, Outputs, is_tensor
 
 _DIRECTIONS = ("sum", "mean", "x_to_y")
 _REDUCTIONS = ("mean", "sum", "none")
@@ -25,6 +25,22 @@ def _distance_dtype(x: Array, y: Array) -> Any:
     return DTYPES["float64" if x.itemsize == 8 or y.itemsize == 8 else "float32"]
 
 
+def _matches(x: Array, y: Array, index_dtype: str) -> Outputs:
+    dtype = _distance_dtype(x, y)
+    of_x, of_y = x.shape[:-1], y.shape[:-1]
+    return [(of_x, dtype), (of_y, dtype), (of_x, DTYPES[index_dtype]), (of_y, DTYPES[index_dtype])]
+
+
+def _loss(x: Array, y: Array, x_counts: OptionalCounts, reduction: int) -> Outputs:
+    batch = x.shape[:-2] if x_counts is None else x_counts.shape
+    return [(batch if _REDUCTIONS[reduction] == "none" else (), _distance_dtype(x, y))]
+
+
+def _gradients(x: Array, y: Array, for_x: bool, for_y: bool) -> Outputs:
+    """A gradient that is not wanted is left empty."""
+    return [(x.shape if for_x else (0,), x.dtype), (y.shape if for_y else (0,), y.dtype)]
+
+
 @Operator
 def _chamfer_distance(
     x: Array,
@@ -34,24 +50,24 @@ def _chamfer_distance(
     check_indices: bool | None,
     index_dtype: str,
 ) -> Outputs:
-    dtype = _distance_dtype(x, y)
-    of_x, of_y = x.shape[:-1], y.shape[:-1]
-    return [(of_x, dtype), (of_y, dtype), (of_x, DTYPES[index_dtype]), (of_y, DTYPES[index_dtype])]
+    return _matches(x, y, index_dtype)
 
 
 @Operator
 def _chamfer_distance_grad(
     xyz1: Array,
     xyz2: Array,
-    idx1: Integers,
-    idx2: Integers,
+    idx1: Indices,
+    idx2: Indices,
     grad_dist1: Array,
     grad_dist2: Array,
     x_counts: OptionalCounts,
     y_counts: OptionalCounts,
     check_indices: bool | None,
+    for_x: bool,
+    for_y: bool,
 ) -> Outputs:
-    return [(xyz1.shape, xyz1.dtype), (xyz2.shape, xyz2.dtype)]
+    return _gradients(xyz1, xyz2, for_x, for_y)
 
 
 @Operator
@@ -65,8 +81,42 @@ def _chamfer_loss(
     reduction: int,
     check_indices: bool | None,
 ) -> Outputs:
-    batch = x.shape[:-2] if x_counts is None else x_counts.shape
-    return [(batch if _REDUCTIONS[reduction] == "none" else (), _distance_dtype(x, y))]
+    return _loss(x, y, x_counts, reduction)
+
+
+@Operator
+def _chamfer_loss_and_matches(
+    x: Array,
+    y: Array,
+    x_counts: OptionalCounts,
+    y_counts: OptionalCounts,
+    squared: bool,
+    directions: int,
+    reduction: int,
+    check_indices: bool | None,
+) -> Outputs:
+    return _loss(x, y, x_counts, reduction) + _matches(x, y, "int32")
+
+
+@Operator
+def _chamfer_loss_grad(
+    x: Array,
+    y: Array,
+    dist1: Array,
+    dist2: Array,
+    idx1: Indices,
+    idx2: Indices,
+    grad_loss: Array,
+    x_counts: OptionalCounts,
+    y_counts: OptionalCounts,
+    squared: bool,
+    directions: int,
+    reduction: int,
+    check_indices: bool | None,
+    for_x: bool,
+    for_y: bool,
+) -> Outputs:
+    return _gradients(x, y, for_x, for_y)
 
 
 def chamfer_distance(
@@ -102,8 +152,8 @@ def chamfer_distance(
 def chamfer_distance_grad(
     xyz1: Array,
     xyz2: Array,
-    idx1: Integers,
-    idx2: Integers,
+    idx1: Indices,
+    idx2: Indices,
     grad_dist1: Array,
     grad_dist2: Array,
     *,
@@ -125,7 +175,7 @@ def chamfer_distance_grad(
     check = index_check("chamfer_distance_grad", check_indices)
     return ChamferGradients(
         *_chamfer_distance_grad.run(
-            xyz1, xyz2, idx1, idx2, grad_dist1, grad_dist2, x_counts, y_counts, check
+            xyz1, xyz2, idx1, idx2, grad_dist1, grad_dist2, x_counts, y_counts, check, True, True
         )
     )
 
@@ -156,7 +206,7 @@ def chamfer_loss(
         A scalar in the distances' dtype, or (B,) for a batch with `reduction="none"`.
     """
     name = "chamfer_loss"
-    (loss,) = _chamfer_loss.run(
+    arguments = (
         x,
         y,
         x_counts,
@@ -166,4 +216,7 @@ def chamfer_loss(
         choice(name, "reduction", reduction, _REDUCTIONS),
         index_check(name, check_indices),
     )
-    return loss[()]
+    if is_tensor(x) and is_tensor(y) and (x.requires_grad or y.requires_grad):
+        return _chamfer_loss_and_matches.run(*arguments)[0]
+    (loss,) = _chamfer_loss.run(*arguments)
+    return loss if is_tensor(loss) else loss[()]

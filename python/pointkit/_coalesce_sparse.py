@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pointkit._arguments import index_check, index_dtype_name, size
-from pointkit._operator import DTYPES, Array, Integers, Operator, Outputs
+from pointkit._operator import DTYPES, Array, Indices, Operator, Outputs
 
 
 class SparseEntries(NamedTuple):
@@ -14,8 +14,8 @@ class SparseEntries(NamedTuple):
 @Operator
 def _coalesce_sparse(
     unique_len: int,
-    unique_indices: Integers,
-    indices: Integers,
+    unique_indices: Indices,
+    indices: Indices,
     values: Array,
     check_indices: bool | None,
     index_dtype: str,
@@ -23,15 +23,18 @@ def _coalesce_sparse(
     # Sizes from transposed arrays could exhaust memory before the core names the mistake.
     rows = unique_len if indices.shape[:1] == values.shape[:1] == unique_indices.shape else 0
     return [
+        (
+            (rows, *values.shape[1:]),
+            values.dtype,
+        ),  # first, or torch.library.opcheck adds it to an int
         ((rows, *indices.shape[1:2]), DTYPES[index_dtype]),
-        ((rows, *values.shape[1:]), values.dtype),
     ]
 
 
 def coalesce_sparse(
     unique_len: int,
-    unique_indices: Integers,
-    indices: Integers,
+    unique_indices: Indices,
+    indices: Indices,
     values: Array,
     *,
     index_dtype: Any = np.int64,
@@ -54,13 +57,12 @@ def coalesce_sparse(
         entries has coordinates -1 and values 0.
     """
     name = "coalesce_sparse"
-    return SparseEntries(
-        *_coalesce_sparse.run(
-            size(name, "unique_len", unique_len),
-            unique_indices,
-            indices,
-            values,
-            index_check(name, check_indices),
-            index_dtype_name(name, "index_dtype", index_dtype),
-        )
+    new_values, new_indices = _coalesce_sparse.run(
+        size(name, "unique_len", unique_len),
+        unique_indices,
+        indices,
+        values,
+        index_check(name, check_indices),
+        index_dtype_name(name, "index_dtype", index_dtype),
     )
+    return SparseEntries(new_indices, new_values)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from pointkit._settings import BuildInfo
 
 __version__: str
+DTYPE_CODES: dict[str, int]
 
 def are_ready(arguments: tuple[object, ...], required: bytes, optional: bytes, /) -> bool: ...
 def cached_bytes(count: int, /) -> NDArray[np.uint8]: ...

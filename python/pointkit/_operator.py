@@ -1,5 +1,6 @@
 """The one path from a public function to the C++ core."""
 
+import sys
 from collections.abc import Callable, Sequence
 from itertools import starmap
 from typing import Annotated, Any, TypeAlias
@@ -9,7 +10,8 @@ import numpy as np
 from pointkit import _core
 
 Array: TypeAlias = Annotated[Any, "array"]
-Integers: TypeAlias = Annotated[Any, "integers"]  # indices or counts
+Indices: TypeAlias = Annotated[Any, "indices"]
+Counts: TypeAlias = Annotated[Any, "counts"]  # may be on the host, whatever the data is on
 OptionalCounts: TypeAlias = Annotated[Any, "optional counts"]
 
 # The shape and dtype of each output. A dtype is an input's, or one of DTYPES.
@@ -22,7 +24,14 @@ _NATIVE_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQefd")
 
 
 # Faulting in fresh pages takes longer than most operators do, so larger outputs reuse memory.
-_LARGE_OUTPUT_BYTES = 2**18
+LARGE_OUTPUT_BYTES = 2**18
+
+_DEFAULT_THREADS = 0
+
+
+def is_tensor(value: Any) -> bool:
+    """Without importing torch, and in a way that torch.compile traces from PyTorch 2.4 on."""
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
 class Operator:
@@ -33,9 +42,10 @@ class Operator:
     """
 
     def __init__(self, describe_outputs: Callable[..., Outputs]) -> None:
-        self.name = describe_outputs.__name__.removeprefix("_")
+        self.binding = describe_outputs.__name__.removeprefix("_")
+        self.name = self.binding.removesuffix("_and_matches")  # as users know it, for messages
         self.describe_outputs = describe_outputs
-        self.kernel = getattr(_core, self.name)
+        self.kernel = getattr(_core, self.binding)
         self.arrays = [
             (position, name, kind.__metadata__[0])
             for position, (name, kind) in enumerate(describe_outputs.__annotations__.items())
@@ -43,13 +53,20 @@ class Operator:
         ]
         self._required = bytes(at for at, _, kind in self.arrays if kind != "optional counts")
         self._optional = bytes(at for at, _, kind in self.arrays if kind == "optional counts")
+        # The first array of data decides the library and the device of a call.
+        self.lead, self.lead_name = next(a[:2] for a in self.arrays if a[2] == "array")
 
     def run(self, *arguments: Any) -> tuple[Any, ...]:
+        if is_tensor(arguments[self.lead]):
+            # This import registers the operators, also when torch.compile is tracing it.
+            import pointkit.torch._call
+
+            return pointkit.torch._call.call(self, arguments)
         # Tiny calls are timed in microseconds, so arrays that need no care take a short way.
         if not _core.are_ready(arguments, self._required, self._optional):
             return self._run_packed(list(arguments))
         outputs = self._allocate(arguments)
-        self.kernel(arguments, outputs)
+        self.kernel(arguments, outputs, _DEFAULT_THREADS)
         return outputs
 
     def _run_packed(self, arguments: list[Any]) -> tuple[Any, ...]:
@@ -59,10 +76,12 @@ class Operator:
                 arguments[position] = self._packed(name, arguments[position], kind)
                 handles[position] = _handle(arguments[position])
         outputs = self._allocate(arguments)
-        self.kernel(tuple(handles), tuple(map(_handle, outputs)))
+        self.kernel(tuple(handles), tuple(map(_handle, outputs)), _DEFAULT_THREADS)
         return outputs
 
     def _packed(self, name: str, value: Any, kind: str) -> Any:
+        if is_tensor(value) and not (kind.endswith("counts") and value.is_cpu):
+            raise TypeError(f"{self.name}: {name} is a torch tensor, but {self.lead_name} is not")
         if hasattr(value, "filled"):  # isinstance would import numpy.ma
             raise TypeError(f"{self.name}: {name} is a masked array; fill or compress it first")
         try:
@@ -82,22 +101,27 @@ class Operator:
         try:
             outputs = tuple(starmap(np.empty, described))
             for output in outputs:
-                if output.nbytes >= _LARGE_OUTPUT_BYTES:
+                if output.nbytes >= LARGE_OUTPUT_BYTES:
                     return tuple(map(_from_cache, outputs))
             return outputs
         except (ValueError, MemoryError):
-            given = [(name, arguments[at]) for at, name, _ in self.arrays]
-            inputs = ", ".join(f"{name} {a.shape}" for name, a in given if a is not None)
-            shapes = ", ".join(str(tuple(shape)) for shape, _ in described)
-            raise MemoryError(f"{self.name}: no room for {shapes}, from {inputs}") from None
+            raise self.no_room(arguments, described) from None
+
+    def no_room(self, arguments: Sequence[Any], described: Outputs) -> MemoryError:
+        given = [(name, arguments[at]) for at, name, _ in self.arrays]
+        inputs = ", ".join(f"{name} {tuple(a.shape)}" for name, a in given if a is not None)
+        shapes = ", ".join(str(tuple(shape)) for shape, _ in described)
+        return MemoryError(f"{self.name}: no room for {shapes}, from {inputs}")
 
 
 def _from_cache(untouched: Any) -> Any:
-    if untouched.nbytes < _LARGE_OUTPUT_BYTES:
+    if untouched.nbytes < LARGE_OUTPUT_BYTES:
         return untouched
     return np.ndarray(untouched.shape, untouched.dtype, _core.cached_bytes(untouched.nbytes))
 
 
 def _handle(array: Any) -> Any:
     """What bindings/arrays.h takes."""
-    return array if array.dtype in _NATIVE_DTYPES else (array.view(np.uint16),)
+    if array.dtype in _NATIVE_DTYPES:
+        return array
+    return array.ctypes.data, _core.DTYPE_CODES["bfloat16"], array.shape

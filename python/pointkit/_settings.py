@@ -14,9 +14,19 @@ class BuildInfo(TypedDict):
     cuda: bool
 
 
+threads_are_set = False
+
+
 def set_num_threads(n: int) -> None:
-    """Set the number of threads, from 1 to 1,024. Results do not depend on it."""
-    _core.set_num_threads(size("set_num_threads", "n", n, lowest=1, highest=1024))
+    """Set the number of threads, from 1 to 1,024. Results do not depend on it.
+
+    Until this is called, calls on tensors follow `torch.get_num_threads()`.
+    """
+    global threads_are_set
+    if not 1 <= size("set_num_threads", "n", n) <= 1024:
+        raise ValueError(f"set_num_threads: n must be from 1 to 1024, but is {n}")
+    _core.set_num_threads(n)
+    threads_are_set = True
 
 
 def get_num_threads() -> int:

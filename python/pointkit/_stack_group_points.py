@@ -1,13 +1,13 @@
 from pointkit._arguments import index_check, size
-from pointkit._operator import Array, Integers, Operator, Outputs
+from pointkit._operator import Array, Counts, Indices, Operator, Outputs
 
 
 @Operator
 def _stack_group_points(
     features: Array,
-    features_batch_cnt: Integers,
-    indices: Integers,
-    indices_batch_cnt: Integers,
+    features_batch_cnt: Counts,
+    indices: Indices,
+    indices_batch_cnt: Counts,
     check_indices: bool | None,
 ) -> Outputs:
     return [((*indices.shape[:1], *features.shape[1:2], *indices.shape[1:2]), features.dtype)]
@@ -16,9 +16,9 @@ def _stack_group_points(
 @Operator
 def _stack_group_points_grad(
     grad_y: Array,
-    features_batch_cnt: Integers,
-    indices: Integers,
-    indices_batch_cnt: Integers,
+    features_batch_cnt: Counts,
+    indices: Indices,
+    indices_batch_cnt: Counts,
     check_indices: bool | None,
     feature_rows: int,
 ) -> Outputs:
@@ -27,9 +27,9 @@ def _stack_group_points_grad(
 
 def stack_group_points(
     features: Array,
-    features_batch_cnt: Integers,
-    indices: Integers,
-    indices_batch_cnt: Integers,
+    features_batch_cnt: Counts,
+    indices: Indices,
+    indices_batch_cnt: Counts,
     *,
     check_indices: bool | None = None,
 ) -> Array:
@@ -53,9 +53,9 @@ def stack_group_points(
 
 def stack_group_points_grad(
     grad_y: Array,
-    features_batch_cnt: Integers,
-    indices: Integers,
-    indices_batch_cnt: Integers,
+    features_batch_cnt: Counts,
+    indices: Indices,
+    indices_batch_cnt: Counts,
     feature_rows: int,
     *,
     check_indices: bool | None = None,

@@ -17,16 +17,6 @@ namespace {
 // Points in a task: about 50 microseconds of building and searching.
 constexpr std::int64_t kTaskPoints = 1024;
 
-void fill_without_neighbour(const Neighbours& out, Range rows, double distance) {
-  visit_real(out.distances.dtype(), [&]<class T> {
-    std::fill_n(out.distances.mutable_data<T>() + rows.begin, rows.size(),
-                static_cast<T>(distance));
-  });
-  visit_index(out.indices.dtype(), [&]<class Index> {
-    std::fill_n(out.indices.mutable_data<Index>() + rows.begin, rows.size(), -1);
-  });
-}
-
 class PairSearch {
  public:
   PairSearch(Source x, Source y, std::int64_t dims, const Neighbours& of_x,
@@ -77,6 +67,16 @@ class PairSearch {
 };
 
 }  // namespace
+
+void fill_without_neighbour(const Neighbours& out, Range rows, double distance) {
+  visit_real(out.distances.dtype(), [&]<class T> {
+    std::fill_n(out.distances.mutable_data<T>() + rows.begin, rows.size(),
+                static_cast<T>(distance));
+  });
+  visit_index(out.indices.dtype(), [&]<class Index> {
+    std::fill_n(out.indices.mutable_data<Index>() + rows.begin, rows.size(), -1);
+  });
+}
 
 void chamfer_distance(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
                       const Neighbours& of_x, const std::optional<Neighbours>& of_y,

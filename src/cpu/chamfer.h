@@ -30,8 +30,18 @@ struct ChamferGradSide {
 void chamfer_distance_grad(const ChamferGradSide& x, const ChamferGradSide& y,
                            const CloudPairs& pairs, DType distance_dtype, const Context& context);
 
+/// Gives `rows` the index -1 and this distance.
+void fill_without_neighbour(const Neighbours& out, Range rows, double distance);
+
+/// `matches` may be null.
 void chamfer_loss(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
-                  const ChamferLossOptions& options, const View& loss, const Context& context);
+                  const ChamferLossOptions& options, const View& loss,
+                  const ChamferMatches* matches, const Context& context);
+
+void chamfer_loss_grad(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
+                       const ChamferLossOptions& options, const ChamferMatches& matches,
+                       const ConstView& grad_loss, const std::optional<View>& grad_x,
+                       const std::optional<View>& grad_y, const Context& context);
 
 /// Calls `body(rows)` for the rows of a padded batch that belong to no cloud.
 template <class Body>

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <vector>
 
+#include "common/chamfer_loss.h"
 #include "common/dispatch.h"
 #include "cpu/chamfer.h"
 #include "cpu/parallel.h"
@@ -47,18 +48,11 @@ double mean_distance(const View& distances, Range rows, bool squared) {
   });
 }
 
-bool has_both_sides(const Segment& pair) { return pair.entries.size() > 0 && pair.rows.size() > 0; }
-
-}  // namespace
-
-void chamfer_loss(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
-                  const ChamferLossOptions& options, const View& loss, const Context& context) {
-  const bool both_ways = options.directions != Directions::x_to_y;
-  const ScratchNeighbours of_x(x.size() / pairs.dims, loss.dtype(), context);
-  const ScratchNeighbours of_y(both_ways ? y.size() / pairs.dims : 0, loss.dtype(), context);
-  chamfer_distance(x, y, pairs, of_x.views(),
-                   both_ways ? std::optional(of_y.views()) : std::nullopt, context);
-
+void search_and_reduce(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
+                       const ChamferLossOptions& options, const Neighbours& of_x,
+                       const std::optional<Neighbours>& of_y, const View& loss,
+                       const Context& context) {
+  chamfer_distance(x, y, pairs, of_x, of_y, context);
   const std::int64_t count = std::ssize(pairs.x_to_y);
   std::vector<double> losses(count);
   const std::int64_t grain = grain_for((x.size() + y.size()) / larger(count, 1));
@@ -66,22 +60,35 @@ void chamfer_loss(const ConstView& x, const ConstView& y, const CloudPairs& pair
     for (std::int64_t i = range.begin; i < range.end; ++i) {
       const Segment& pair = pairs.x_to_y[i];
       if (!has_both_sides(pair)) continue;
-      losses[i] = mean_distance(of_x.views().distances, pair.entries, options.squared);
-      if (both_ways) losses[i] += mean_distance(of_y.views().distances, pair.rows, options.squared);
-      if (options.directions == Directions::mean) losses[i] /= 2;
+      losses[i] = mean_distance(of_x.distances, pair.entries, options.squared);
+      if (of_y) losses[i] += mean_distance(of_y->distances, pair.rows, options.squared);
     }
   });
   if (options.reduction != BatchReduction::none) {
-    const std::int64_t divisor =
-        options.reduction == BatchReduction::mean
-            ? larger(std::ranges::count_if(pairs.x_to_y, has_both_sides), 1)
-            : 1;
-    losses = {std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(divisor)};
+    losses = {std::accumulate(losses.begin(), losses.end(), 0.0)};
   }
+  const double divisor = loss_divisor(options, std::ranges::count_if(pairs.x_to_y, has_both_sides));
   visit_real(loss.dtype(), [&]<class T> {
     std::ranges::transform(losses, loss.mutable_data<T>(),
-                           [](double value) { return static_cast<T>(value); });
+                           [&](double value) { return static_cast<T>(value / divisor); });
   });
+}
+
+}  // namespace
+
+void chamfer_loss(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
+                  const ChamferLossOptions& options, const View& loss,
+                  const ChamferMatches* matches, const Context& context) {
+  const bool both_ways = options.directions != Directions::x_to_y;
+  const auto run = [&](const Neighbours& of_x, const Neighbours& of_y) {
+    search_and_reduce(x, y, pairs, options, of_x, both_ways ? std::optional(of_y) : std::nullopt,
+                      loss, context);
+    if (!both_ways) fill_without_neighbour(of_y, {0, of_y.indices.size()}, 0);
+  };
+  if (matches != nullptr)
+    return run({matches->dist1, matches->idx1}, {matches->dist2, matches->idx2});
+  run(ScratchNeighbours(x.size() / pairs.dims, loss.dtype(), context).views(),
+      ScratchNeighbours(both_ways ? y.size() / pairs.dims : 0, loss.dtype(), context).views());
 }
 
 }  // namespace pointkit::cpu

@@ -61,6 +61,30 @@ ops::Extents per_point(const ConstView& cloud) {
   return ops::Extents(cloud.shape()).first(cloud.rank() - 1);
 }
 
+void check_matches(const ops::Check& check, const ConstView& x, const ConstView& y,
+                   const ChamferMatches& matches) {
+  check.output("dist1", matches.dist1, distance_dtype(x, y), per_point(x));
+  check.output("dist2", matches.dist2, distance_dtype(x, y), per_point(y));
+  check.index_output("idx1", matches.idx1, per_point(x), kMaxCloudSize);
+  check.index_output("idx2", matches.idx2, per_point(y), kMaxCloudSize);
+}
+
+Shape loss_shape(const ConstView& x, const CloudPairs& pairs, const ChamferLossOptions& options,
+                 const CloudCounts& counts) {
+  const bool per_pair = options.reduction == BatchReduction::none && (x.rank() == 3 || counts.x);
+  return per_pair ? Shape{std::ssize(pairs.x_to_y)} : Shape{};
+}
+
+void run_loss(const ConstView& x, const ConstView& y, const View& loss,
+              const ChamferMatches* matches, const ChamferLossOptions& options,
+              const CloudCounts& counts, const Context& context) {
+  const ops::Check check("chamfer_loss", context);
+  const CloudPairs pairs = searchable_pairs(check, x, y, counts);
+  check.output("loss", loss, distance_dtype(x, y), loss_shape(x, pairs, options, counts));
+  if (matches != nullptr) check_matches(check, x, y, *matches);
+  cpu::chamfer_loss(x, y, pairs, options, loss, matches, context);
+}
+
 }  // namespace
 
 void chamfer_distance(const ConstView& x, const ConstView& y, const View& dist1, const View& dist2,
@@ -68,10 +92,7 @@ void chamfer_distance(const ConstView& x, const ConstView& y, const View& dist1,
                       const Context& context) {
   const ops::Check check("chamfer_distance", context);
   const CloudPairs pairs = searchable_pairs(check, x, y, counts);
-  check.output("dist1", dist1, distance_dtype(x, y), per_point(x));
-  check.output("dist2", dist2, distance_dtype(x, y), per_point(y));
-  check.index_output("idx1", idx1, dist1.shape(), kMaxCloudSize);
-  check.index_output("idx2", idx2, dist2.shape(), kMaxCloudSize);
+  check_matches(check, x, y, {dist1, dist2, idx1, idx2});
   cpu::chamfer_distance(x, y, pairs, {dist1, idx1}, cpu::Neighbours{dist2, idx2}, context);
 }
 
@@ -105,12 +126,28 @@ void chamfer_distance_grad(const ConstView& xyz1, const ConstView& xyz2, const C
 void chamfer_loss(const ConstView& x, const ConstView& y, const View& loss,
                   const ChamferLossOptions& options, const CloudCounts& counts,
                   const Context& context) {
-  const ops::Check check("chamfer_loss", context);
-  const CloudPairs pairs = searchable_pairs(check, x, y, counts);
-  const bool per_pair = options.reduction == BatchReduction::none && (x.rank() == 3 || counts.x);
-  check.output("loss", loss, distance_dtype(x, y),
-               per_pair ? Shape{std::ssize(pairs.x_to_y)} : Shape{});
-  cpu::chamfer_loss(x, y, pairs, options, loss, context);
+  run_loss(x, y, loss, nullptr, options, counts, context);
+}
+
+void chamfer_loss_and_matches(const ConstView& x, const ConstView& y, const View& loss,
+                              const ChamferMatches& matches, const ChamferLossOptions& options,
+                              const CloudCounts& counts, const Context& context) {
+  run_loss(x, y, loss, &matches, options, counts, context);
+}
+
+void chamfer_loss_grad(const ConstView& x, const ConstView& y, const ChamferMatches& matches,
+                       const ConstView& grad_loss, const std::optional<View>& grad_x,
+                       const std::optional<View>& grad_y, const ChamferLossOptions& options,
+                       const CloudCounts& counts, const Context& context) {
+  const ops::Check check("chamfer_loss_grad", context);
+  const CloudPairs pairs = checked_pairs(check, {"x", x}, {"y", y}, counts);
+  check_matches(check, x, y, matches);
+  check.output("grad_loss", grad_loss, distance_dtype(x, y), loss_shape(x, pairs, options, counts));
+  if (grad_x) check.output("grad_x", *grad_x, x.dtype(), x.shape());
+  if (grad_y) check.output("grad_y", *grad_y, y.dtype(), y.shape());
+  check.indices("idx1", matches.idx1, pairs.x_to_y, "y");
+  check.indices("idx2", matches.idx2, pairs.y_to_x, "x");
+  cpu::chamfer_loss_grad(x, y, pairs, options, matches, grad_loss, grad_x, grad_y, context);
 }
 
 }  // namespace pointkit

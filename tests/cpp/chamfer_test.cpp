@@ -151,6 +151,35 @@ TEST_P(Operators, PaddingAndEmptyCloudsHaveNoNeighbours) {
   EXPECT_TRUE(losses.holds({0.5, 0}));
 }
 
+TEST_P(Operators, LossGradientFollowsTheOptionsAndShowsAPointThatIsNotFinite) {
+  const Values points = {0, 4, NAN, 9, 1, 5};
+  const Array x(DType::float16, {2, 3, 1}, [&](std::int64_t i) { return points[i]; });
+  const Array y(DType::float32, {2, 1, 1}, [](std::int64_t i) { return i; });
+  const std::vector<int> lengths = {3, 2};
+  const CloudCounts counts = {.x = view(lengths)};
+  const Array dist1(DType::float32, {2, 3});
+  const Array dist2(DType::float32, {2, 1});
+  const Array idx1(DType::int32, {2, 3});
+  const Array idx2(DType::int32, {2, 1});
+  const ChamferMatches matches = {*dist1, *dist2, *idx1, *idx2};
+  const Array grad_x(DType::float16, {2, 3, 1});
+  const Array grad_y(DType::float32, {2, 1, 1});
+  const auto run = [&](const ChamferLossOptions& options, const Shape& shape, const Values& loss) {
+    const Array losses(DType::float32, shape);
+    const Array grad_loss(DType::float32, shape, [](std::int64_t i) { return 12 * (i + 1); });
+    chamfer_loss_and_matches(*x, *y, *losses, matches, options, counts, context);
+    EXPECT_TRUE(losses.holds(loss));
+    chamfer_loss_grad(*x, *y, matches, *grad_loss, *grad_x, *grad_y, options, counts, context);
+  };
+  run({false, Directions::x_to_y, BatchReduction::none}, {2}, {NAN, 4});
+  EXPECT_TRUE(idx2.holds({-1, -1}));
+  EXPECT_TRUE(grad_x.holds({0, 4, NAN, 12, 0, 0}));
+  EXPECT_TRUE(grad_y.holds({-4, -12}));
+  run({true, Directions::mean, BatchReduction::mean}, {}, {NAN});
+  EXPECT_TRUE(grad_x.holds({0, 8, NAN, 24, 0, 0}));
+  EXPECT_TRUE(grad_y.holds({-8, -24}));
+}
+
 TEST_P(Operators, SearchScratchIsLinearAndRunningOutIsAnException) {
   constexpr std::int64_t kPoints = 10'000;
   const Array x(DType::float32, {kPoints, 3}, between(0, 999));

@@ -39,3 +39,8 @@ def data():
     if not folder.is_dir():
         pytest.skip("no real scans: set POINTKIT_DATA")
     return folder
+
+
+@pytest.fixture(params=["cpu"])
+def device(request):
+    return request.param

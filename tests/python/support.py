@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 from hypothesis import strategies as st
@@ -65,3 +70,14 @@ def example_calls(size, dtype):
         (pointkit.adaptive_max_pool3d_grad, (*pooled, volume.shape)),
         (pointkit.coalesce_sparse, (size, rows[:size], table, values(size, 37))),
     ]
+
+
+def python(code, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | environment,
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )

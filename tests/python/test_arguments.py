@@ -147,7 +147,7 @@ def test_type_errors(call, message):
             "grad_y must have shape (4, 3, 2)",
         ),
         (lambda: adaptive_max_pool3d(VOLUME, (1, 1)), "an int or three sizes"),
-        (lambda: adaptive_max_pool3d(VOLUME, -1), "output_size must be from 0 to"),
+        (lambda: adaptive_max_pool3d(VOLUME, -1), "output_size must not be negative"),
         (lambda: adaptive_max_pool3d(VOLUME[:, :0], 1), "D, H and W above 0"),
         (
             lambda: adaptive_max_pool3d(np.ones((0, 2**11, 2**10, 2**11)), 1, index_dtype="int32"),

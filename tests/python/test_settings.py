@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,23 +5,13 @@ import pytest
 
 import pointkit
 from pointkit import _core
-from support import FLOATS, as_tuple, example_calls
+from support import FLOATS, as_tuple, example_calls, python
 
 
 def all_bytes(calls):
     return [
         array.tobytes() for function, arguments in calls for array in as_tuple(function(*arguments))
     ]
-
-
-def python(code, **environment):
-    return subprocess.run(
-        [sys.executable, "-c", code],
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
 
 
 @pytest.mark.usefixtures("restore_settings")

@@ -1,0 +1,12 @@
+"""Modules for PyTorch. Importing this also registers the operators, as `torch.ops.pointkit`."""
+
+from pointkit.torch import (  # noqa: F401
+    _adaptive_max_pool3d,
+    _adjacent_difference,
+    _chamfer,
+    _coalesce_sparse,
+    _stack_group_points,
+)
+from pointkit.torch._modules import AdaptiveMaxPool3d, ChamferLoss
+
+__all__ = ["AdaptiveMaxPool3d", "ChamferLoss"]

@@ -1,0 +1,31 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pointkit._adaptive_max_pool3d import _adaptive_max_pool3d, _adaptive_max_pool3d_grad
+from pointkit.torch._register import Gradients, register
+
+
+def _scatter(saved: Any, grad: Tensor) -> Gradients:
+    return {"x": _adaptive_max_pool3d_grad.run(grad, saved.indices, False, list(saved.shape))[0]}
+
+
+def _gather(saved: Any, grad: Tensor) -> Gradients:
+    """The second derivative. An index outside its window had no part in the first."""
+    indices = rest = saved.indices.long()
+    inside = torch.ones_like(indices, dtype=torch.bool)
+    for axis in (-1, -2, -3):
+        inputs, outputs = grad.shape[axis], indices.shape[axis]
+        place, rest = rest % inputs, rest // inputs
+        window = torch.arange(outputs, device=grad.device).view(outputs, *[1] * (-1 - axis))
+        inside &= (window * inputs < (place + 1) * outputs) & (
+            place * outputs < (window + 1) * inputs
+        )
+    inside &= rest == 0
+    gathered = grad.flatten(-3).gather(-1, (indices * inside).flatten(-3)).view(indices.shape)
+    return {"grad_values": gathered.where(inside, 0)}
+
+
+register(_adaptive_max_pool3d, "values indices", backward=_scatter, saves="indices")
+register(_adaptive_max_pool3d_grad, "grad_x", backward=_gather, saves="indices")

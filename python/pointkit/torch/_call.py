@@ -1,0 +1,54 @@
+"""From a public function to PyTorch's dispatcher. torch.compile traces this."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from pointkit._operator import Operator
+from pointkit.torch._register import REGISTERED
+
+
+def call(operator: Operator, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    overload, is_sum = REGISTERED[operator.binding]
+    given = list(arguments)
+    for at, name, kind in operator.arrays:
+        value = given[at]
+        if (value is not None or kind != "optional counts") and not isinstance(value, Tensor):
+            given[at] = _as_counts(operator, name, value, kind)
+    # PyTorch would drop a tangent without a word. The level only spares other calls the search.
+    if getattr(forward_ad, "_current_level", 0) >= 0 and any(map(_has_tangent, given)):
+        raise NotImplementedError(f"{operator.name} has no forward-mode derivative")
+    if is_sum and _is_half_under_autocast(given[operator.lead]):
+        given[operator.lead] = given[operator.lead].float()
+    results = overload(*given)
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _has_tangent(value: Any) -> bool:
+    return isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None
+
+
+def _is_half_under_autocast(value: Tensor) -> bool:
+    is_half = value.dtype in (torch.float16, torch.bfloat16)
+    return is_half and not value.is_meta and torch.is_autocast_enabled(value.device.type)
+
+
+def _as_counts(operator: Operator, name: str, value: Any, kind: str) -> Tensor:
+    if not kind.endswith("counts"):
+        raise TypeError(
+            f"{operator.name}: {name} must be a torch tensor, as {operator.lead_name} is, "
+            f"but is {type(value).__name__}"
+        )
+    if isinstance(value, (list, tuple)) and len(value) == 0:
+        return torch.zeros(0, dtype=torch.int64, device="cpu")  # PyTorch takes [] for floats
+    try:
+        # A copy, since the backward pass reads the counts, and NumPy's may have changed by then.
+        return torch.tensor(
+            value if isinstance(value, (list, tuple)) else value.copy(), device="cpu"
+        )
+    except (AttributeError, TypeError, ValueError, RuntimeError):
+        raise TypeError(
+            f"{operator.name}: {name} must be a list or array of ints, but is {value!r:.80}"
+        ) from None

@@ -1,0 +1,106 @@
+"""Makes an operator known to `torch.library`."""
+
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import torch
+
+from pointkit._operator import Array, Counts, Indices, Operator, OptionalCounts
+from pointkit.torch._kernel import refuse, run_on_cpu, run_on_fakes
+
+Gradients: TypeAlias = dict[str, torch.Tensor]
+
+_LIBRARY = torch.library.Library("pointkit", "DEF")
+_SCHEMA_TYPES: dict[Any, str] = {
+    Array: "Tensor",
+    Indices: "Tensor",
+    Counts: "Tensor",
+    OptionalCounts: "Tensor?",
+    bool: "bool",
+    bool | None: "bool?",
+    int: "SymInt",
+    list[int]: "SymInt[]",
+    str: "str",
+}
+
+# For each binding: what the dispatcher calls it, and whether it is a sum.
+REGISTERED: dict[str, tuple[Any, bool]] = {}
+
+
+def register(
+    operator: Operator,
+    outputs: str,
+    *,
+    backward: Callable[..., Gradients] | None = None,
+    through: str = "",
+    saves: str = "",
+    is_sum: bool = False,
+) -> None:
+    """Register `operator` as `torch.ops.pointkit.<binding>`. Names are separated by spaces.
+
+    Args:
+        outputs: a name for each output.
+        backward: takes `saved` and a gradient for each of `through`, and returns gradients by
+            argument name. `saved` has the arguments that are not tensors, the tensors in `saves`,
+            the `shape` of the first array of data, and the names that autograd `wants`. Without
+            one, differentiating the operator is an error.
+        through: the outputs that have a gradient; by default the first.
+        saves: the arguments and outputs whose values `backward` needs.
+        is_sum: whether autocast widens its data from half types, as it does for `torch.sum`.
+    """
+    kinds = {n: k for n, k in operator.describe_outputs.__annotations__.items() if n != "return"}
+    parameters = ", ".join(f"{_SCHEMA_TYPES[kind]} {name}" for name, kind in kinds.items())
+    results = ", ".join("Tensor" for _ in outputs.split())
+    name = f"pointkit::{operator.binding}"
+    torch.library.define(
+        name, f"({parameters}) -> ({results})", lib=_LIBRARY, tags=[torch.Tag.pt2_compliant_tag]
+    )
+    torch.library.impl(name, "cpu", partial(run_on_cpu, operator), lib=_LIBRARY)
+    torch.library.impl(name, "default", partial(refuse, operator), lib=_LIBRARY)
+    torch.library.register_fake(name, partial(run_on_fakes, operator), lib=_LIBRARY)
+    rule = _Derivative(operator, list(kinds), outputs.split(), backward, through, saves)
+    torch.library.register_autograd(name, rule.backward, setup_context=rule.save, lib=_LIBRARY)
+    REGISTERED[operator.binding] = getattr(torch.ops.pointkit, operator.binding).default, is_sum
+
+
+class _Derivative:
+    def __init__(
+        self,
+        operator: Operator,
+        inputs: list[str],
+        outputs: list[str],
+        formula: Callable[..., Gradients] | None,
+        through: str,
+        saves: str,
+    ) -> None:
+        self.operator, self.inputs, self.formula = operator, inputs, formula
+        self.through = [outputs.index(name) for name in through.split()] or [0]
+        self.constant = [at for at in range(len(outputs)) if at not in self.through]
+        self.saves = {name: (inputs + outputs).index(name) for name in saves.split()}
+        tensors = {at for at, _, _ in operator.arrays}
+        self.plain = {name: at for at, name in enumerate(inputs) if at not in tensors}
+
+    def save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        outputs = output if isinstance(output, tuple) else (output,)
+        values = (*inputs, *outputs)
+        ctx.save_for_backward(*[values[at] for at in self.saves.values()])
+        ctx.plain = {name: inputs[at] for name, at in self.plain.items()}
+        ctx.shape = inputs[self.operator.lead].shape
+        ctx.mark_non_differentiable(*[outputs[at] for at in self.constant])
+        ctx.set_materialize_grads(False)  # or every output of indices would get a tensor of zeros
+
+    def backward(self, ctx: Any, *grads: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        if self.formula is None:
+            raise NotImplementedError(
+                f"{self.operator.name} has no derivative, so there is no second derivative here"
+            )
+        incoming = [grads[at] for at in self.through]
+        if all(grad is None for grad in incoming):
+            return (None,) * len(self.inputs)
+        wants = {n for n, wanted in zip(self.inputs, ctx.needs_input_grad, strict=True) if wanted}
+        tensors = dict(zip(self.saves, ctx.saved_tensors, strict=True))
+        saved = SimpleNamespace(**ctx.plain, **tensors, shape=ctx.shape, wants=wants)
+        found = self.formula(saved, *incoming)
+        return tuple(found[name] if name in wants else None for name in self.inputs)

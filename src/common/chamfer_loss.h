@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "common/inline.h"
+#include "common/range.h"
+#include "pointkit/chamfer.h"
+
+namespace pointkit {
+
+/// Other pairs give 0, and are left out of the batch mean.
+POINTKIT_INLINE bool has_both_sides(const Segment& pair) {
+  return pair.entries.size() > 0 && pair.rows.size() > 0;
+}
+
+/// What the sum of all mean distances is divided by.
+/// @param full_pairs how many pairs have both sides
+POINTKIT_INLINE double loss_divisor(const ChamferLossOptions& options, std::int64_t full_pairs) {
+  const std::int64_t pairs = options.reduction == BatchReduction::mean ? larger(full_pairs, 1) : 1;
+  return static_cast<double>(options.directions == Directions::mean ? 2 * pairs : pairs);
+}
+
+/// The derivative of `scale` times a point's term of the loss, by its squared distance.
+template <class T>
+POINTKIT_INLINE T loss_slope(T scale, T distance, bool squared) {
+  if (squared) return scale;
+  return distance > 0 ? scale / (2 * std::sqrt(distance)) : 0;
+}
+
+}  // namespace pointkit
