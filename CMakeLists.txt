@@ -15,7 +15,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # A fused multiply-add would change the bits of a distance from one machine to the next.
-add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math>")
 set(POINTKIT_WARNINGS -Wall -Wextra $<$<BOOL:${POINTKIT_WERROR}>:-Werror>)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
@@ -34,10 +35,13 @@ target_link_libraries(pointkit PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
 
 include(cmake/Xsimd.cmake)
 include(cmake/Kernels.cmake)
+include(cmake/Cuda.cmake)
+target_compile_definitions(pointkit PRIVATE POINTKIT_CUDA=$<BOOL:${POINTKIT_HAS_CUDA}>)
 
 if(SKBUILD)
   add_subdirectory(bindings)
-else()
+endif()
+if(NOT POINTKIT_CUDA STREQUAL EMULATED)
   include(cmake/Install.cmake)
 endif()
 if(POINTKIT_BUILD_TESTS)

@@ -1,9 +1,11 @@
 PYTHON ?= python3
 VENV := .venv
 BUILD := build/release
+EMULATED := build/emulated
+XSIMD := $(CURDIR)/$(BUILD)/xsimd/pythran
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: run build test test-large bench lint format clean
+.PHONY: run build test test-large test-emulated bench gpu-kit gpu-check gpu-rehearsal lint format clean
 
 run: build
 	$(VENV)/bin/pointkit demo
@@ -23,21 +25,48 @@ test: build $(VENV)/has-test
 test-large: build $(VENV)/has-test
 	$(VENV)/bin/pytest -q -m large
 
+CONFIGURE_EMULATED = cmake -S . -B $(EMULATED) -G Ninja --log-level=WARNING \
+  -DPOINTKIT_CUDA=EMULATED -DPOINTKIT_BUILD_TESTS=ON -DPOINTKIT_BUILD_BENCHMARKS=ON \
+  -DPOINTKIT_XSIMD_DIR=$(XSIMD) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-g1 -O1" \
+  -DCMAKE_CXX_FLAGS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+
+# Both back ends under AddressSanitizer and UBSan, with CUDA's emulated on the CPU.
+test-emulated: build
+	$(CONFIGURE_EMULATED)
+	cmake --build $(EMULATED) --target pointkit_tests
+	POINTKIT_REQUIRE_GPU=1 $(EMULATED)/tests/cpp/pointkit_tests --gtest_brief=1
+	$(VENV)/bin/python tests/emulator/mutate.py $(EMULATED)
+
+# What a machine without a network needs to build the library and the C++ tests.
+GOOGLETEST ?= /usr/src/googletest
+gpu-kit: build
+	mkdir -p build/kit
+	cp -r $(XSIMD)/xsimd build/kit
+	cp -rT $(GOOGLETEST) build/kit/googletest
+
+# Installs nothing: it uses the packages that PYTHON has.
+gpu-check:
+	$(PYTHON) tests/gpu_check.py --kit "$(KIT)" $(OPTIONS)
+
+gpu-rehearsal: build $(VENV)/has-test
+	$(VENV)/bin/python tests/gpu_check.py --rehearse --kit $(XSIMD) --build $(BUILD)
+
 # ROWS picks the rows whose names contain it, as in `make bench ROWS=chamfer`.
 bench: build $(VENV)/has-bench
 	cmake $(BUILD) -DPOINTKIT_BUILD_BENCHMARKS=ON --log-level=WARNING
 	cmake --build $(BUILD) --target pointkit_bench
 	$(VENV)/bin/python benchmarks/run.py --native $(BUILD)/benchmarks/pointkit_bench $(ROWS)
 
-CXX_FILES = $(shell git ls-files '*.h' '*.cpp')
+CXX_FILES = $(shell git ls-files '*.h' '*.cpp' '*.cu' '*.cuh')
 
 lint: build $(VENV)/has-test $(VENV)/has-lint
 	@clang-format --dry-run --Werror $(CXX_FILES)
 	ruff format --check
 	ruff check
 	mypy
-	cmake $(BUILD) -DPOINTKIT_BUILD_TESTS=ON -DPOINTKIT_BUILD_BENCHMARKS=ON --log-level=WARNING
-	$(VENV)/bin/python .ci/tidy.py $(BUILD)
+	$(CONFIGURE_EMULATED)
+	$(VENV)/bin/python .ci/tidy.py $(BUILD) $(EMULATED)
 
 format: $(VENV)/has-lint
 	@clang-format -i $(CXX_FILES)

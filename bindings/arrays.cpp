@@ -72,10 +72,11 @@ View to_view(nb::handle array) {
     const auto parts = nb::borrow<nb::tuple>(array);
     const auto extents = nb::borrow<nb::tuple>(parts[2]);
     Shape shape(extents.size());
-    std::transform(extents.begin(), extents.end(), shape.begin(),
-                   [](nb::handle extent) { return nb::cast<std::int64_t>(extent); });
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      shape[axis] = nb::cast<std::int64_t>(extents[axis]);
+    }
     return {PyLong_AsVoidPtr(parts[0].ptr()), static_cast<DType>(nb::cast<int>(parts[1])),
-            std::move(shape)};
+            std::move(shape), nb::cast<int>(parts[3])};
   }
   // No element type and no conversion: with either, nanobind could hand over a temporary copy.
   // Asking for write access is slower, and needless for outputs that Python has just allocated.

@@ -7,9 +7,9 @@
 
 #include "pointkit/view.h"
 
-// An array is a packed NumPy array, or a tuple of address, DType and shape. The tuple serves
-// tensors, for which it is faster than DLPack, and bfloat16, which NumPy cannot export. The Python
-// caller keeps the memory alive during the call.
+// An array is a packed NumPy array, or a tuple of address, DType, shape and device. The tuple
+// serves tensors, for which it is faster than DLPack, and bfloat16, which NumPy cannot export. The
+// Python caller keeps the memory alive during the call.
 namespace pointkit::bindings {
 
 View to_view(nanobind::handle array);

@@ -11,6 +11,7 @@
 #include "arrays.h"
 #include "cpu/isa.h"
 #include "pointkit/pointkit.h"
+#include "runtime.h"
 
 namespace nb = nanobind;
 
@@ -20,8 +21,8 @@ namespace {
 // The arguments and outputs of one operator, in the order of its description in Python.
 class Call {
  public:
-  Call(const nb::tuple& arguments, const nb::tuple& outputs, int threads)
-      : arguments_(arguments), outputs_(outputs), threads_(threads) {}
+  Call(const nb::tuple& arguments, const nb::tuple& outputs, nb::handle runtime)
+      : arguments_(arguments), outputs_(outputs), runtime_(runtime) {}
 
   [[nodiscard]] View in(int at) const { return to_view(arguments_[at]); }
   [[nodiscard]] View out(int at) const { return to_view(outputs_[at]); }
@@ -41,7 +42,7 @@ class Call {
     return {get<bool>(at), static_cast<Directions>(get<int>(at + 1)),
             static_cast<BatchReduction>(get<int>(at + 2))};
   }
-  [[nodiscard]] Context context() const { return {.threads = threads_}; }
+  [[nodiscard]] Context context() const { return runtime_.context(); }
   [[nodiscard]] Context context(int check_indices) const {
     Context result = context();
     result.check_indices = get<std::optional<bool>>(check_indices);
@@ -51,7 +52,7 @@ class Call {
  private:
   const nb::tuple& arguments_;
   const nb::tuple& outputs_;
-  int threads_;
+  Runtime runtime_;
 };
 
 template <class Operation, class... Arguments>
@@ -62,9 +63,8 @@ void without_gil(Operation operation, const Arguments&... arguments) {
 
 void bind_operators(nb::module_& module) {
   const auto bind = [&](const char* name, void (*run)(const Call&)) {
-    module.def(name, [run](const nb::tuple& arguments, const nb::tuple& outputs, int threads) {
-      run({arguments, outputs, threads});
-    });
+    module.def(name, [run](const nb::tuple& arguments, const nb::tuple& outputs,
+                           nb::handle runtime) { run({arguments, outputs, runtime}); });
   };
   bind("adjacent_difference",
        [](const Call& c) { without_gil(adjacent_difference, c.in(0), c.out(0), c.context()); });

@@ -1,4 +1,7 @@
 include(CMakeFindDependencyMacro)
 find_dependency(OpenMP COMPONENTS CXX)
 find_dependency(Threads)
+if(@POINTKIT_HAS_CUDA@)
+  find_dependency(CUDAToolkit @CUDAToolkit_VERSION_MAJOR@)
+endif()
 include(${CMAKE_CURRENT_LIST_DIR}/pointkit-targets.cmake)

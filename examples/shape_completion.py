@@ -8,7 +8,7 @@ It needs PyTorch, tqdm and Matplotlib. One seed gives the same weights, bit for 
 
 import argparse
 import os
-import tempfile
+from datetime import datetime
 from pathlib import Path
 
 import torch
@@ -111,7 +111,8 @@ def main() -> None:
         return
 
     after = model(seen).detach()
-    folder = Path(tempfile.mkdtemp(prefix=f"seed{arguments.seed}-", dir=arguments.out))
+    folder = arguments.out / f"{datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}"
+    folder.mkdir()
     torch.save(model.state_dict(), folder / "weights.pt")
     columns = {"seen": seen, "before training": before, "after training": after, "truth": whole}
     draw(columns, folder / "completion.png")

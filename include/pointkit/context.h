@@ -3,6 +3,8 @@
 #include <memory_resource>
 #include <optional>
 
+struct CUstream_st;  // what a cudaStream_t points to
+
 namespace pointkit {
 
 /// How one call runs. Results never depend on `threads` or `scratch`.
@@ -14,8 +16,17 @@ struct Context {
   /// Null means the heap, through a cache that each calling thread keeps.
   std::pmr::memory_resource* scratch = nullptr;
 
-  /// True, the default on the CPU: an index out of range throws IndexError. False: it counts as -1.
+  /// True, the default on the CPU: an index out of range throws IndexError. False, the default on a
+  /// GPU: it counts as -1, and counts in the GPU's memory are clamped. Checking waits for the
+  /// stream.
   std::optional<bool> check_indices = std::nullopt;
+
+  /// Where a call on a GPU queues its work. It returns without waiting for that.
+  CUstream_st* stream = nullptr;
+
+  /// The source of scratch memory on a GPU. Memory comes back while work that uses it is still
+  /// queued, so it may be reused only in the order of `stream`. Null means cudaMallocAsync.
+  std::pmr::memory_resource* device_scratch = nullptr;
 };
 
 }  // namespace pointkit

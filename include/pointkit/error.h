@@ -2,8 +2,8 @@
 
 #include <stdexcept>
 
-// Every message starts with the operator's name. Arguments are checked before any output is
-// written. Running out of memory throws std::bad_alloc.
+// Arguments are checked before any output is written, and those messages start with the operator's
+// name. Running out of memory throws std::bad_alloc.
 namespace pointkit {
 
 /// An array has a dtype that the operator does not take.
@@ -22,6 +22,12 @@ class ValueError : public std::invalid_argument {
 class IndexError : public std::out_of_range {
  public:
   using std::out_of_range::out_of_range;
+};
+
+/// A call of the CUDA runtime has failed.
+class CudaError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 }  // namespace pointkit

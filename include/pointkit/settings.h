@@ -16,7 +16,7 @@ struct BuildInfo {
   std::string isa;                ///< the instruction set in use
   std::vector<std::string> isas;  ///< those that this machine can run, slowest first
   int threads;
-  bool cuda;
+  bool cuda;  ///< whether the CUDA back end was built
 };
 
 /// @throws ValueError, as do the operators, if POINTKIT_ISA is set and is not one of `isas`

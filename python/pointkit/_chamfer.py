@@ -136,7 +136,7 @@ def chamfer_distance(
         x, y: floats, (N, D) and (M, D), or (B, N, D) and (B, M, D).
         x_counts, y_counts: (B,) lengths of padded 3-D clouds, or rows of stacked 2-D ones.
         index_dtype: int64 or int32.
-        check_indices: no effect on the CPU, where counts are always checked.
+        check_indices: whether counts that are on a GPU are checked or clamped; by default clamped.
 
     Returns:
         `dist1` and `idx1` for the points of `x`, `dist2` and `idx2` for those of `y`. Distances are

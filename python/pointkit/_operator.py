@@ -27,6 +27,7 @@ _NATIVE_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQefd")
 LARGE_OUTPUT_BYTES = 2**18
 
 _DEFAULT_THREADS = 0
+_HOST = -1
 
 
 def is_tensor(value: Any) -> bool:
@@ -82,7 +83,11 @@ class Operator:
     def _packed(self, name: str, value: Any, kind: str) -> Any:
         if is_tensor(value) and not (kind.endswith("counts") and value.is_cpu):
             raise TypeError(f"{self.name}: {name} is a torch tensor, but {self.lead_name} is not")
-        if hasattr(value, "filled"):  # isinstance would import numpy.ma
+        if kind == "array" and isinstance(value, (list, tuple)) and any(map(is_tensor, value[:1])):
+            raise TypeError(
+                f"{self.name}: {name} is a list of tensors; stack them, or join them with counts"
+            )
+        if hasattr(type(value), "filled"):  # isinstance would import numpy.ma
             raise TypeError(f"{self.name}: {name} is a masked array; fill or compress it first")
         try:
             array = np.asarray(value, order="C")
@@ -124,4 +129,4 @@ def _handle(array: Any) -> Any:
     """What bindings/arrays.h takes."""
     if array.dtype in _NATIVE_DTYPES:
         return array
-    return array.ctypes.data, _core.DTYPE_CODES["bfloat16"], array.shape
+    return array.ctypes.data, _core.DTYPE_CODES["bfloat16"], array.shape, _HOST

@@ -27,6 +27,11 @@ POINTKIT_INLINE DType widened(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
 }
 
+/// What coalescing adds up in.
+POINTKIT_INLINE DType coalesced_sum(DType dtype) {
+  return dtype == DType::float32 ? DType::float64 : widened(dtype);
+}
+
 /// The front has checked that `dtype` is one of the listed types.
 template <class First, class... Rest, class Body>
 POINTKIT_INLINE decltype(auto) visit_dtype([[maybe_unused]] DType dtype, const Body& body) {

@@ -29,11 +29,16 @@ constexpr std::uint32_t kDroppedBits = 13;  // float has 23 bits of fraction, fl
 constexpr std::uint32_t kBiasGap = (127U - 15U) << 23U;
 constexpr float kSubnormalStep = 0x1p-24F;
 
-POINTKIT_INLINE std::uint32_t shift_to_nearest_even(std::uint32_t bits, std::uint32_t shift) {
+POINTKIT_PORTABLE std::uint32_t shift_to_nearest_even(std::uint32_t bits, std::uint32_t shift) {
   return (bits + (1U << (shift - 1)) - 1 + ((bits >> shift) & 1U)) >> shift;
 }
 
-POINTKIT_INLINE float from_float16(Float16 value) {
+POINTKIT_PORTABLE float from_float16(Float16 value) {
+#ifdef __CUDA_ARCH__
+  float result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(value.bits));
+  return result;
+#else
   const std::uint32_t magnitude = value.bits & (kSign - 1);
   const std::uint32_t normal = (magnitude << kDroppedBits) + kBiasGap;
   const auto subnormal = std::bit_cast<std::uint32_t>(
@@ -41,9 +46,10 @@ POINTKIT_INLINE float from_float16(Float16 value) {
   std::uint32_t bits = magnitude < kFloat16Normal ? subnormal : normal;
   bits = magnitude >= kFloat16Infinity ? normal + kBiasGap : bits;
   return std::bit_cast<float>(bits | ((value.bits & kSign) << 16U));
+#endif
 }
 
-POINTKIT_INLINE Float16 to_float16(float value) {
+POINTKIT_PORTABLE Float16 to_float16(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   const std::uint32_t magnitude = bits & ~kFloatSign;
   const std::uint32_t normal = shift_to_nearest_even(magnitude - kBiasGap, kDroppedBits);
@@ -57,7 +63,7 @@ POINTKIT_INLINE Float16 to_float16(float value) {
   return {static_cast<std::uint16_t>(result | ((bits >> 16U) & kSign))};
 }
 
-POINTKIT_INLINE BFloat16 to_bfloat16(float value) {
+POINTKIT_PORTABLE BFloat16 to_bfloat16(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   const std::uint32_t rounded = shift_to_nearest_even(bits, 16);
   return {static_cast<std::uint16_t>((bits & ~kFloatSign) > kFloatInfinity ? 0x7FC0U : rounded)};
@@ -65,7 +71,7 @@ POINTKIT_INLINE BFloat16 to_bfloat16(float value) {
 
 /// Truncates, and sets the last bit if anything was lost. Rounding that float to a half type gives
 /// what rounding the double directly would.
-POINTKIT_INLINE float round_to_odd(double value) {
+POINTKIT_PORTABLE float round_to_odd(double value) {
   const auto nearest = static_cast<float>(value);
   const double back = nearest;
   const std::uint32_t overshot = (value > 0 ? back > value : back < value) ? 1 : 0;
@@ -77,7 +83,7 @@ POINTKIT_INLINE float round_to_odd(double value) {
 
 /// static_cast that knows the half types. It rounds once, to nearest even.
 template <class To, class From>
-POINTKIT_INLINE To convert(From value) {
+POINTKIT_PORTABLE To convert(From value) {
   if constexpr (std::is_same_v<To, From>) {
     return value;
   } else if constexpr (std::is_same_v<From, Float16>) {

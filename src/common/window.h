@@ -8,8 +8,10 @@
 namespace pointkit {
 
 /// The inputs that one output of adaptive pooling covers along one axis.
-POINTKIT_INLINE Range pool_window(std::int64_t position, std::int64_t input, std::int64_t output) {
-  return {position * input / output, ceil_div((position + 1) * input, output)};
+/// With the sizes swapped, the outputs that cover one input.
+template <class Size>
+POINTKIT_PORTABLE Range pool_window(std::int64_t position, std::int64_t input, const Size& output) {
+  return {position * input / output, ((position + 1) * input - 1) / output + 1};
 }
 
 }  // namespace pointkit

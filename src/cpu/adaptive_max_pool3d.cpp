@@ -1,5 +1,6 @@
 #include "cpu/adaptive_max_pool3d.h"
 
+#include <cstring>
 #include <vector>
 
 #include "common/dispatch.h"
@@ -87,6 +88,10 @@ std::optional<std::int64_t> find_outside_window(const ConstView& indices, const 
 
 void adaptive_max_pool3d_grad(const ConstView& grad_values, const ConstView& indices,
                               bool all_inside, const View& grad_x, const Context& context) {
+  if (indices.size() == 0) {
+    std::memset(grad_x.mutable_data(), 0, grad_x.size() * size_of(grad_x.dtype()));
+    return;
+  }
   const Windows windows(grad_x, indices, context);
   const Scratch<std::int64_t> kept(context, all_inside ? 0 : indices.size());
   if (!all_inside) test_windows(windows, indices, kept.data(), context);

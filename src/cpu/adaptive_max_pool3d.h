@@ -6,7 +6,7 @@
 #include "pointkit/context.h"
 #include "pointkit/view.h"
 
-// The pooled arrays are not empty.
+// Only the pooled arrays of the gradient may be empty.
 namespace pointkit::cpu {
 
 void adaptive_max_pool3d(const ConstView& x, const View& values, const View& indices,

@@ -4,28 +4,15 @@
 #include <optional>
 #include <span>
 
+#include "common/chamfer.h"
 #include "common/clouds.h"
 #include "pointkit/chamfer.h"
 
 namespace pointkit::cpu {
 
-/// The results of one direction of the search.
-struct Neighbours {
-  View distances;
-  View indices;
-};
-
 void chamfer_distance(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
                       const Neighbours& of_x, const std::optional<Neighbours>& of_y,
                       const Context& context);
-
-/// What chamfer_distance_grad is given for one of the clouds.
-struct ChamferGradSide {
-  const ConstView& points;
-  const ConstView& indices;
-  const ConstView& grad_dist;
-  const std::optional<View>& grad_points;
-};
 
 void chamfer_distance_grad(const ChamferGradSide& x, const ChamferGradSide& y,
                            const CloudPairs& pairs, DType distance_dtype, const Context& context);

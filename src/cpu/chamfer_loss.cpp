@@ -3,7 +3,7 @@
 #include <numeric>
 #include <vector>
 
-#include "common/chamfer_loss.h"
+#include "common/chamfer.h"
 #include "common/dispatch.h"
 #include "cpu/chamfer.h"
 #include "cpu/parallel.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/chamfer_loss.h"
+#include "common/chamfer.h"
 #include "common/dispatch.h"
 #include "common/half.h"
 #include "cpu/chamfer.h"

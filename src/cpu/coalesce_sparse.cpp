@@ -30,12 +30,10 @@ void copy_coordinates(const From* from, std::int64_t width, const std::int64_t* 
 void coalesce_sparse(const ConstView& unique_indices, const ConstView& indices,
                      const ConstView& values, const View& new_indices, const View& new_values,
                      const Context& context) {
-  if (new_indices.size() == 0 && new_values.size() == 0) return;
   const std::int64_t row_count = new_values.extent(0);
   const std::int64_t width = new_values.size() / row_count;
   const std::array<Segment, 1> all = {{{{0, unique_indices.size()}, {0, row_count}}}};
-  const DType sum_dtype =
-      values.dtype() == DType::float32 ? DType::float64 : widened(values.dtype());
+  const DType sum_dtype = coalesced_sum(values.dtype());
 
   const Scratch<std::int64_t> first_entries(context, row_count);
   std::fill_n(first_entries.data(), row_count, kNoEntry);

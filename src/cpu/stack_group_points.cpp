@@ -11,7 +11,6 @@ namespace pointkit::cpu {
 
 void stack_group_points(const ConstView& features, const ConstView& indices,
                         std::span<const Segment> segments, const View& y, const Context& context) {
-  if (y.size() == 0) return;
   const auto kernel = for_active_isa([]<Isa isa> { return &simd::gather_groups<isa>; });
   const std::int64_t channels = y.extent(1);
   const std::int64_t slots = y.extent(2);
@@ -36,7 +35,6 @@ void stack_group_points(const ConstView& features, const ConstView& indices,
 void stack_group_points_grad(const ConstView& grad_y, const ConstView& indices,
                              std::span<const Segment> segments, const View& grad_features,
                              const Context& context) {
-  if (grad_features.size() == 0) return;
   const auto kernel = for_active_isa([]<Isa isa> { return &simd::add_groups<isa>; });
   const std::int64_t channels = grad_y.extent(1);
   const auto add = [&](const Share& share, const simd::Picks& picks, Target sums) {

@@ -1,10 +1,12 @@
 #include "pointkit/adaptive_max_pool3d.h"
 
-#include <cstring>
+#include <optional>
 
 #include "common/window.h"
 #include "cpu/adaptive_max_pool3d.h"
+#include "cuda/adaptive_max_pool3d.h"
 #include "ops/check.h"
+#include "ops/on_host.h"
 
 namespace pointkit {
 namespace {
@@ -46,33 +48,42 @@ std::string describe_window(const ConstView& input, const ConstView& pooled,
 
 void adaptive_max_pool3d(const ConstView& x, const View& values, const View& indices,
                          const Context& context) {
-  const ops::Check check("adaptive_max_pool3d", context);
+  const ops::Check check("adaptive_max_pool3d", x, context);
   check.floats("x", x);
   check_pair(check, "x", x, "values", values);
   check.dtype("values", values, {x.dtype()});
   check.index_output("indices", indices, values.shape(),
                      x.extent(-3) * x.extent(-2) * x.extent(-1));
-  if (values.size() > 0) cpu::adaptive_max_pool3d(x, values, indices, context);
+  if (values.size() == 0) return;
+  if constexpr (cuda::kBuilt) {
+    if (check.on_gpu()) return cuda::adaptive_max_pool3d(x, values, indices, context);
+  }
+  cpu::adaptive_max_pool3d(x, values, indices, context);
 }
 
 void adaptive_max_pool3d_grad(const ConstView& grad_values, const ConstView& indices,
                               const View& grad_x, const Context& context) {
-  const ops::Check check("adaptive_max_pool3d_grad", context);
+  const ops::Check check("adaptive_max_pool3d_grad", grad_values, context);
   check.floats("grad_values", grad_values);
   check.integers("indices", indices);
   check_pair(check, "the input", grad_x, "grad_values", grad_values);
   check.shape("indices", indices, grad_values.shape());
   check.dtype("grad_x", grad_x, {grad_values.dtype()});
   if (grad_x.size() == 0) return;
-  if (indices.size() == 0) {
-    std::memset(grad_x.mutable_data(), 0, grad_x.size() * size_of(grad_x.dtype()));
-    return;
+  // A GPU gathers within each window, and so need not know whether an index is outside.
+  std::optional<std::int64_t> outside;
+  if (indices.size() > 0 && (check.checks_indices() || !check.on_gpu())) {
+    const ops::OnHost on_host(indices, context);
+    outside = cpu::find_outside_window(on_host.view(), grad_x, context);
+    if (outside && check.checks_indices()) {
+      check.fail<IndexError>(ops::describe_element("indices", on_host.view(), *outside),
+                             ", which is outside its window ",
+                             describe_window(grad_x, indices, *outside));
+    }
   }
-  const auto outside = cpu::find_outside_window(indices, grad_x, context);
-  if (outside && check.checks_indices()) {
-    check.fail<IndexError>(ops::describe_element("indices", indices, *outside),
-                           ", which is outside its window ",
-                           describe_window(grad_x, indices, *outside));
+  if constexpr (cuda::kBuilt) {
+    if (check.on_gpu())
+      return cuda::adaptive_max_pool3d_grad(grad_values, indices, grad_x, context);
   }
   cpu::adaptive_max_pool3d_grad(grad_values, indices, !outside, grad_x, context);
 }

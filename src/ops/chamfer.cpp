@@ -1,6 +1,7 @@
 #include "pointkit/chamfer.h"
 
 #include "cpu/chamfer.h"
+#include "cuda/chamfer.h"
 #include "ops/check.h"
 
 namespace pointkit {
@@ -28,26 +29,26 @@ CloudPairs checked_pairs(const ops::Check& check, NamedCloud x, NamedCloud y,
     check.fail("stacked clouds need both x_counts and y_counts, but only ",
                counts.x ? "x_counts" : "y_counts", " is given");
   }
-  const auto rows_of = [&](NamedCloud cloud, std::string_view name,
-                           const std::optional<ConstView>& given) -> std::vector<Range> {
-    if (padded) return check.padded_rows(name, given, cloud.name, cloud.points);
-    if (given) return check.stacked_rows(name, *given, cloud.name, cloud.points.extent(0));
-    return {{0, cloud.points.extent(0)}};
+  const auto clouds_of = [&](NamedCloud cloud, std::string_view name,
+                             const std::optional<ConstView>& given) {
+    check.sortable("points in a batch", cloud.points.size() / dims);
+    if (padded) return check.padded(name, given, cloud.name, cloud.points);
+    if (given) return check.stacked(name, *given, cloud.name, cloud.points.extent(0));
+    return Clouds::single(cloud.points.extent(0));
   };
-  const auto x_rows = rows_of(x, "x_counts", counts.x);
-  const auto y_rows = rows_of(y, "y_counts", counts.y);
-  return {dims, check.segments(x.name, x_rows, y.name, y_rows),
-          check.segments(y.name, y_rows, x.name, x_rows)};
+  CloudPairs pairs = {
+      dims, clouds_of(x, "x_counts", counts.x), clouds_of(y, "y_counts", counts.y), {}, {}};
+  pairs.x_to_y = check.segments(x.name, pairs.x, y.name, pairs.y);
+  pairs.y_to_x = check.segments(y.name, pairs.y, x.name, pairs.x);
+  return pairs;
 }
 
 CloudPairs searchable_pairs(const ops::Check& check, const ConstView& x, const ConstView& y,
                             const CloudCounts& counts) {
   CloudPairs pairs = checked_pairs(check, {"x", x}, {"y", y}, counts);
-  for (const Segment& pair : pairs.x_to_y) {
-    const std::int64_t size = larger(pair.entries.size(), pair.rows.size());
-    if (size > kMaxCloudSize) {
-      check.fail("a cloud may have ", kMaxCloudSize, " points, but one has ", size);
-    }
+  const std::int64_t size = pairs.x.count > 0 ? larger(pairs.x.largest(), pairs.y.largest()) : 0;
+  if (size > kMaxCloudSize) {
+    check.fail("a cloud may have ", kMaxCloudSize, " points, but one has ", size);
   }
   return pairs;
 }
@@ -72,16 +73,19 @@ void check_matches(const ops::Check& check, const ConstView& x, const ConstView&
 Shape loss_shape(const ConstView& x, const CloudPairs& pairs, const ChamferLossOptions& options,
                  const CloudCounts& counts) {
   const bool per_pair = options.reduction == BatchReduction::none && (x.rank() == 3 || counts.x);
-  return per_pair ? Shape{std::ssize(pairs.x_to_y)} : Shape{};
+  return per_pair ? Shape{pairs.x.count} : Shape{};
 }
 
 void run_loss(const ConstView& x, const ConstView& y, const View& loss,
               const ChamferMatches* matches, const ChamferLossOptions& options,
               const CloudCounts& counts, const Context& context) {
-  const ops::Check check("chamfer_loss", context);
+  const ops::Check check("chamfer_loss", x, context);
   const CloudPairs pairs = searchable_pairs(check, x, y, counts);
   check.output("loss", loss, distance_dtype(x, y), loss_shape(x, pairs, options, counts));
   if (matches != nullptr) check_matches(check, x, y, *matches);
+  if constexpr (cuda::kBuilt) {
+    if (check.on_gpu()) return cuda::chamfer_loss(x, y, pairs, options, loss, matches, context);
+  }
   cpu::chamfer_loss(x, y, pairs, options, loss, matches, context);
 }
 
@@ -90,10 +94,14 @@ void run_loss(const ConstView& x, const ConstView& y, const View& loss,
 void chamfer_distance(const ConstView& x, const ConstView& y, const View& dist1, const View& dist2,
                       const View& idx1, const View& idx2, const CloudCounts& counts,
                       const Context& context) {
-  const ops::Check check("chamfer_distance", context);
+  const ops::Check check("chamfer_distance", x, context);
   const CloudPairs pairs = searchable_pairs(check, x, y, counts);
   check_matches(check, x, y, {dist1, dist2, idx1, idx2});
-  cpu::chamfer_distance(x, y, pairs, {dist1, idx1}, cpu::Neighbours{dist2, idx2}, context);
+  if constexpr (cuda::kBuilt) {
+    if (check.on_gpu())
+      return cuda::chamfer_distance(x, y, pairs, {dist1, idx1}, Neighbours{dist2, idx2}, context);
+  }
+  cpu::chamfer_distance(x, y, pairs, {dist1, idx1}, Neighbours{dist2, idx2}, context);
 }
 
 void chamfer_distance_grad(const ConstView& xyz1, const ConstView& xyz2, const ConstView& idx1,
@@ -101,10 +109,10 @@ void chamfer_distance_grad(const ConstView& xyz1, const ConstView& xyz2, const C
                            const ConstView& grad_dist2, const std::optional<View>& grad_xyz1,
                            const std::optional<View>& grad_xyz2, const CloudCounts& counts,
                            const Context& context) {
-  const ops::Check check("chamfer_distance_grad", context);
+  const ops::Check check("chamfer_distance_grad", xyz1, context);
   const CloudPairs pairs = checked_pairs(check, {"xyz1", xyz1}, {"xyz2", xyz2}, counts);
   const DType dtype = distance_dtype(xyz1, xyz2);
-  const auto check_side = [&](const cpu::ChamferGradSide& side, std::string_view idx,
+  const auto check_side = [&](const ChamferGradSide& side, std::string_view idx,
                               std::string_view grad_dist, std::string_view grad_xyz) {
     check.integers(idx, side.indices);
     check.shape(idx, side.indices, per_point(side.points));
@@ -114,12 +122,15 @@ void chamfer_distance_grad(const ConstView& xyz1, const ConstView& xyz2, const C
       check.output(grad_xyz, *side.grad_points, side.points.dtype(), side.points.shape());
     }
   };
-  const cpu::ChamferGradSide x = {xyz1, idx1, grad_dist1, grad_xyz1};
-  const cpu::ChamferGradSide y = {xyz2, idx2, grad_dist2, grad_xyz2};
+  const ChamferGradSide x = {xyz1, idx1, grad_dist1, grad_xyz1};
+  const ChamferGradSide y = {xyz2, idx2, grad_dist2, grad_xyz2};
   check_side(x, "idx1", "grad_dist1", "grad_xyz1");
   check_side(y, "idx2", "grad_dist2", "grad_xyz2");
   check.indices("idx1", idx1, pairs.x_to_y, "xyz2");
   check.indices("idx2", idx2, pairs.y_to_x, "xyz1");
+  if constexpr (cuda::kBuilt) {
+    if (check.on_gpu()) return cuda::chamfer_distance_grad(x, y, pairs, dtype, context);
+  }
   cpu::chamfer_distance_grad(x, y, pairs, dtype, context);
 }
 
@@ -139,7 +150,7 @@ void chamfer_loss_grad(const ConstView& x, const ConstView& y, const ChamferMatc
                        const ConstView& grad_loss, const std::optional<View>& grad_x,
                        const std::optional<View>& grad_y, const ChamferLossOptions& options,
                        const CloudCounts& counts, const Context& context) {
-  const ops::Check check("chamfer_loss_grad", context);
+  const ops::Check check("chamfer_loss_grad", x, context);
   const CloudPairs pairs = checked_pairs(check, {"x", x}, {"y", y}, counts);
   check_matches(check, x, y, matches);
   check.output("grad_loss", grad_loss, distance_dtype(x, y), loss_shape(x, pairs, options, counts));
@@ -147,6 +158,11 @@ void chamfer_loss_grad(const ConstView& x, const ConstView& y, const ChamferMatc
   if (grad_y) check.output("grad_y", *grad_y, y.dtype(), y.shape());
   check.indices("idx1", matches.idx1, pairs.x_to_y, "y");
   check.indices("idx2", matches.idx2, pairs.y_to_x, "x");
+  if constexpr (cuda::kBuilt) {
+    if (check.on_gpu())
+      return cuda::chamfer_loss_grad(x, y, pairs, options, matches, grad_loss, grad_x, grad_y,
+                                     context);
+  }
   cpu::chamfer_loss_grad(x, y, pairs, options, matches, grad_loss, grad_x, grad_y, context);
 }
 

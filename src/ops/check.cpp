@@ -5,6 +5,7 @@
 
 #include "common/dispatch.h"
 #include "cpu/index_check.h"
+#include "ops/on_host.h"
 
 namespace pointkit::ops {
 namespace {
@@ -20,6 +21,10 @@ std::string join(Extents numbers) {
 std::int64_t integer_at(const ConstView& array, std::int64_t position) {
   return visit_index(array.dtype(),
                      [&]<class Index> { return std::int64_t{array.data<Index>()[position]}; });
+}
+
+std::string describe_device(int device) {
+  return device == kHost ? "the host" : "GPU " + std::to_string(device);
 }
 
 }  // namespace
@@ -42,13 +47,24 @@ std::string describe_element(std::string_view name, const ConstView& array, std:
          std::to_string(integer_at(array, position));
 }
 
-Check::Check(std::string_view operation, const Context& context)
-    : operation_(operation), context_(context) {
+Check::Check(std::string_view operation, const ConstView& lead, const Context& context)
+    : device_(lead.device()), operation_(operation), context_(context) {
+  if (on_gpu() && !cuda::kBuilt) {
+    fail(
+        "the arrays are on a GPU, but pointkit was built without CUDA. Put nvcc 12 or 13 on PATH "
+        "and "
+        "build it again: pip install --force-reinstall --no-cache-dir --no-deps "
+        "-Ccmake.define.POINTKIT_CUDA=ON SOURCE");
+  }
   if (context.threads < 0) fail("threads must not be negative, but is ", context.threads);
 }
 
 void Check::dtype(std::string_view name, const ConstView& array,
                   std::initializer_list<DType> allowed) const {
+  if (array.device() != device_) {
+    fail(name, " is on ", describe_device(array.device()), ", but the data is on ",
+         describe_device(device_));
+  }
   if (std::ranges::find(allowed, array.dtype()) != allowed.end()) return;
   std::vector<DType> distinct(allowed);
   distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
@@ -97,24 +113,29 @@ void Check::index_output(std::string_view name, const ConstView& array, Extents 
 void Check::indices(std::string_view name, const ConstView& array,
                     std::span<const Segment> segments, std::string_view rows_name) const {
   if (!checks_indices()) return;
-  const auto position = cpu::find_bad_index(array, segments, context_);
+  const OnHost on_host(array, context_);
+  const auto position = cpu::find_bad_index(on_host.view(), segments, context_);
   if (!position) return;
   const auto segment = std::ranges::find_if(
       segments, [&](const Segment& other) { return other.entries.end > *position; });
   const std::string cloud =
       segments.size() > 1 ? "cloud " + std::to_string(segment - segments.begin()) + " of " : "";
-  fail<IndexError>(describe_element(name, array, *position), ", but ", cloud, rows_name, " has ",
-                   segment->rows.size(), " rows");
+  fail<IndexError>(describe_element(name, on_host.view(), *position), ", but ", cloud, rows_name,
+                   " has ", segment->rows.size(), " rows");
 }
 
-std::vector<std::int64_t> Check::read_counts(std::string_view name, const ConstView& counts,
-                                             std::string_view array_name,
-                                             std::int64_t limit) const {
-  integers(name, counts);
+std::optional<std::vector<std::int64_t>> Check::read_counts(std::string_view name,
+                                                            const ConstView& counts,
+                                                            std::string_view array_name,
+                                                            std::int64_t limit) const {
+  const bool on_host = counts.device() == kHost;
+  (on_host ? Check(operation_, counts, context_) : *this).integers(name, counts);
   rank(name, counts, {1}, "(B,)");
+  if (!on_host && !checks_indices() && counts.size() > 0) return std::nullopt;
+  const OnHost readable(counts, context_);
   std::vector<std::int64_t> result(counts.size());
   for (std::int64_t cloud = 0; cloud < counts.size(); ++cloud) {
-    result[cloud] = integer_at(counts, cloud);
+    result[cloud] = integer_at(readable.view(), cloud);
     if (result[cloud] < 0 || result[cloud] > limit) {
       fail(name, " must be from 0 to the ", limit, " rows of ", array_name, ", but is ",
            result[cloud], " for cloud ", cloud);
@@ -123,51 +144,60 @@ std::vector<std::int64_t> Check::read_counts(std::string_view name, const ConstV
   return result;
 }
 
-std::vector<Range> Check::stacked_rows(std::string_view name, const ConstView& counts,
-                                       std::string_view array_name, std::int64_t row_count) const {
-  std::vector<Range> rows;
-  rows.reserve(counts.size());
+Clouds Check::stacked(std::string_view name, const ConstView& counts, std::string_view array_name,
+                      std::int64_t row_count) const {
+  Clouds clouds = {counts.size(), row_count, std::nullopt, &counts, {}};
+  const auto sizes = read_counts(name, counts, array_name, row_count);
+  if (!sizes) return clouds;
+  clouds.rows.reserve(counts.size());
   std::int64_t total = 0;
-  for (const std::int64_t count : read_counts(name, counts, array_name, row_count)) {
-    if (count > row_count - total) {
-      fail(name, " adds up to ", static_cast<std::uint64_t>(total) + count, " by cloud ",
-           rows.size(), ", but ", array_name, " has ", row_count, " rows");
+  for (const std::int64_t size : *sizes) {
+    if (size > row_count - total) {
+      fail(name, " adds up to ", static_cast<std::uint64_t>(total) + size, " by cloud ",
+           clouds.rows.size(), ", but ", array_name, " has ", row_count, " rows");
     }
-    rows.push_back({total, total + count});
-    total += count;
+    clouds.rows.push_back({total, total + size});
+    total += size;
   }
   if (total != row_count) {
     fail(name, " adds up to ", total, ", but ", array_name, " has ", row_count, " rows");
   }
-  return rows;
+  return clouds;
 }
 
-std::vector<Range> Check::padded_rows(std::string_view name, const std::optional<ConstView>& counts,
-                                      std::string_view array_name, const ConstView& array) const {
-  const std::int64_t padded = array.extent(1);
-  const std::vector<std::int64_t> lengths =
-      counts ? read_counts(name, *counts, array_name, padded)
-             : std::vector<std::int64_t>(array.extent(0), padded);
-  if (counts) shape(name, *counts, std::array{array.extent(0)});
-  std::vector<Range> rows(lengths.size());
-  for (std::int64_t cloud = 0; cloud < std::ssize(rows); ++cloud) {
-    rows[cloud] = {cloud * padded, cloud * padded + lengths[cloud]};
+Clouds Check::padded(std::string_view name, const std::optional<ConstView>& counts,
+                     std::string_view array_name, const ConstView& array) const {
+  const std::int64_t count = array.extent(0);
+  const std::int64_t pitch = array.extent(1);
+  Clouds clouds = {count, count * pitch, pitch, counts ? &*counts : nullptr, {}};
+  const auto lengths = counts ? read_counts(name, *counts, array_name, pitch)
+                              : std::vector<std::int64_t>(count, pitch);
+  if (counts) shape(name, *counts, std::array{count});
+  if (!lengths) return clouds;
+  clouds.rows.resize(count);
+  for (std::int64_t cloud = 0; cloud < count; ++cloud) {
+    clouds.rows[cloud] = {cloud * pitch, cloud * pitch + (*lengths)[cloud]};
   }
-  return rows;
+  return clouds;
 }
 
-std::vector<Segment> Check::segments(std::string_view entries_name, std::span<const Range> entries,
-                                     std::string_view rows_name,
-                                     std::span<const Range> rows) const {
-  if (entries.size() != rows.size()) {
+std::vector<Segment> Check::segments(std::string_view entries_name, const Clouds& entries,
+                                     std::string_view rows_name, const Clouds& rows) const {
+  if (entries.count != rows.count) {
     fail(entries_name, " and ", rows_name, " must have the same number of clouds, but have ",
-         entries.size(), " and ", rows.size());
+         entries.count, " and ", rows.count);
   }
-  std::vector<Segment> result(entries.size());
+  std::vector<Segment> result(std::min(entries.rows.size(), rows.rows.size()));
   for (std::size_t cloud = 0; cloud < result.size(); ++cloud) {
-    result[cloud] = {entries[cloud], rows[cloud]};
+    result[cloud] = {entries.rows[cloud], rows.rows[cloud]};
   }
   return result;
+}
+
+void Check::sortable(std::string_view name, std::int64_t count) const {
+  if (on_gpu() && count > cuda::kMaxSorted) {
+    fail("on a GPU there may be ", cuda::kMaxSorted, " ", name, ", but there are ", count);
+  }
 }
 
 }  // namespace pointkit::ops

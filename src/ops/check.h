@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/clouds.h"
 #include "common/range.h"
 #include "pointkit/context.h"
 #include "pointkit/error.h"
@@ -29,7 +30,10 @@ std::string describe_element(std::string_view name, const ConstView& array, std:
 /// The checks of one call. Each names the operator, the argument, what it expected and what came.
 class Check {
  public:
-  Check(std::string_view operation, const Context& context);
+  /// The call runs on the device of `lead`.
+  Check(std::string_view operation, const ConstView& lead, const Context& context);
+
+  [[nodiscard]] bool on_gpu() const { return device_ != kHost; }
 
   template <class Error = ValueError, class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
@@ -38,6 +42,7 @@ class Check {
     throw Error(message.str());
   }
 
+  /// This and the checks built on it also check the device.
   void dtype(std::string_view name, const ConstView& array,
              std::initializer_list<DType> allowed) const;
   void floats(std::string_view name, const ConstView& array) const;
@@ -53,35 +58,36 @@ class Check {
   void index_output(std::string_view name, const ConstView& array, Extents shape,
                     std::int64_t bound) const;
 
-  [[nodiscard]] bool checks_indices() const { return context_.check_indices.value_or(true); }
+  [[nodiscard]] bool checks_indices() const { return context_.check_indices.value_or(!on_gpu()); }
 
   /// Unless the context says not to: every index is -1 or one of its segment's rows.
   void indices(std::string_view name, const ConstView& array, std::span<const Segment> segments,
                std::string_view rows_name) const;
 
-  /// The rows of each cloud in a stacked array of `row_count` rows.
-  [[nodiscard]] std::vector<Range> stacked_rows(std::string_view name, const ConstView& counts,
-                                                std::string_view array_name,
-                                                std::int64_t row_count) const;
+  /// The clouds of a stacked array of `row_count` rows.
+  [[nodiscard]] Clouds stacked(std::string_view name, const ConstView& counts,
+                               std::string_view array_name, std::int64_t row_count) const;
 
-  /// The rows of each cloud in a padded (B, N, D) array.
-  [[nodiscard]] std::vector<Range> padded_rows(std::string_view name,
-                                               const std::optional<ConstView>& counts,
-                                               std::string_view array_name,
-                                               const ConstView& array) const;
+  /// The clouds of a padded (B, N, D) array.
+  [[nodiscard]] Clouds padded(std::string_view name, const std::optional<ConstView>& counts,
+                              std::string_view array_name, const ConstView& array) const;
 
-  /// Pairs each cloud's entries with its rows; both must have the same number of clouds.
-  [[nodiscard]] std::vector<Segment> segments(std::string_view entries_name,
-                                              std::span<const Range> entries,
-                                              std::string_view rows_name,
-                                              std::span<const Range> rows) const;
+  /// Pairs each cloud's entries with its rows, where the host knows both. The numbers of clouds
+  /// must agree.
+  [[nodiscard]] std::vector<Segment> segments(std::string_view entries_name, const Clouds& entries,
+                                              std::string_view rows_name, const Clouds& rows) const;
+
+  /// For what a GPU sorts, which it numbers in 32 bits.
+  void sortable(std::string_view name, std::int64_t count) const;
 
  private:
-  [[nodiscard]] std::vector<std::int64_t> read_counts(std::string_view name,
-                                                      const ConstView& counts,
-                                                      std::string_view array_name,
-                                                      std::int64_t limit) const;
+  /// Nothing for counts that stay on a GPU.
+  [[nodiscard]] std::optional<std::vector<std::int64_t>> read_counts(std::string_view name,
+                                                                     const ConstView& counts,
+                                                                     std::string_view array_name,
+                                                                     std::int64_t limit) const;
 
+  int device_;
   std::string_view operation_;
   const Context& context_;
 };

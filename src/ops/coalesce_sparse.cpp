@@ -4,14 +4,16 @@
 
 #include "cpu/coalesce_sparse.h"
 #include "cpu/index_check.h"
+#include "cuda/coalesce_sparse.h"
 #include "ops/check.h"
+#include "ops/on_host.h"
 
 namespace pointkit {
 
 void coalesce_sparse(std::int64_t unique_len, const ConstView& unique_indices,
                      const ConstView& indices, const ConstView& values, const View& new_indices,
                      const View& new_values, const Context& context) {
-  const ops::Check check("coalesce_sparse", context);
+  const ops::Check check("coalesce_sparse", values, context);
   if (unique_len < 0) check.fail("unique_len must not be negative, but is ", unique_len);
   check.integers("unique_indices", unique_indices);
   check.integers("indices", indices);
@@ -29,19 +31,29 @@ void coalesce_sparse(std::int64_t unique_len, const ConstView& unique_indices,
   check_rows("indices", indices);
   check_rows("values", values);
 
+  check.sortable("entries", count);
+  check.sortable("rows", unique_len);
+
   Shape merged = values.shape();
   merged[0] = unique_len;
   check.output("new_values", new_values, values.dtype(), merged);
   check.integers("new_indices", new_indices);
   check.shape("new_indices", new_indices, std::array{unique_len, indices.extent(1)});
   if (indices.dtype() == DType::int64 && new_indices.dtype() == DType::int32) {
-    if (const auto position = cpu::find_beyond_int32(indices, context)) {
-      check.fail(ops::describe_element("indices", indices, *position),
+    const ops::OnHost on_host(indices, context);
+    if (const auto position = cpu::find_beyond_int32(on_host.view(), context)) {
+      check.fail(ops::describe_element("indices", on_host.view(), *position),
                  ", which does not fit int32; use int64");
     }
   }
   const std::array<Segment, 1> all = {{{{0, count}, {0, unique_len}}}};
   check.indices("unique_indices", unique_indices, all, "the result (unique_len)");
+  if (new_indices.size() == 0 && new_values.size() == 0) return;
+  if constexpr (cuda::kBuilt) {
+    if (check.on_gpu())
+      return cuda::coalesce_sparse(unique_indices, indices, values, new_indices, new_values,
+                                   context);
+  }
   cpu::coalesce_sparse(unique_indices, indices, values, new_indices, new_values, context);
 }
 

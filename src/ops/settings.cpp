@@ -2,6 +2,7 @@
 
 #include "cpu/isa.h"
 #include "cpu/parallel.h"
+#include "cuda/host.h"
 #include "pointkit/error.h"
 
 namespace pointkit {
@@ -17,8 +18,11 @@ void set_num_threads(int count) {
 int get_num_threads() { return cpu::thread_count({}); }
 
 BuildInfo build_info() {
-  BuildInfo info = {
-      POINTKIT_VERSION, std::string(name_of(cpu::active_isa())), {}, get_num_threads(), false};
+  BuildInfo info = {POINTKIT_VERSION,
+                    std::string(name_of(cpu::active_isa())),
+                    {},
+                    get_num_threads(),
+                    cuda::kBuilt};
   for (const cpu::Isa isa : cpu::usable_isas()) info.isas.emplace_back(name_of(isa));
   return info;
 }

@@ -4,8 +4,9 @@
 
 namespace pointkit {
 
-ConstView::ConstView(const void* data, DType dtype, Shape shape)
-    : data_(data), dtype_(dtype), shape_(std::move(shape)) {
+ConstView::ConstView(const void* data, DType dtype, Shape shape, int device)
+    : data_(data), dtype_(dtype), device_(device), shape_(std::move(shape)) {
+  if (device < kHost) throw ValueError("view: there is no device " + std::to_string(device));
   // Zero extents are left out of the bound, so that no product of extents can overflow.
   std::int64_t bytes = size_of(dtype);
   for (const std::int64_t extent : shape_) {

@@ -66,14 +66,32 @@ TEST_P(Operators, PoolingAndItsGradientMatchPlainLoops) {
   }
 }
 
+TEST_P(Operators, PoolingFindsTheMaximumOfHugeWindows) {
+  for (const DType dtype : {DType::float16, DType::float64}) {
+    for (const int rarity : {20'000, INT32_MAX}) {
+      const Array x(dtype, {1, 40, 41, 43}, hostile(rarity));
+      check_pooling(x, {1, 1, 1, 1}, context);
+      check_pooling(x, {1, 2, 1, 2}, context);
+    }
+    check_pooling({dtype, {2, 9, 30, 33}, [](std::int64_t) { return -INFINITY; }}, {2, 1, 2, 1},
+                  context);
+  }
+}
+
+TEST_P(Operators, PoolingReadsFromAnOddAddress) {
+  const Array x(DType::float32, {17}, [](std::int64_t i) { return i == 0 ? 99 : i % 5; });
+  const Array values(DType::float32, {1, 1, 1, 4});
+  const Array indices(DType::int32, {1, 1, 1, 4});
+  adaptive_max_pool3d(x.from(1, {1, 1, 1, 16}), *values, *indices, context);
+  EXPECT_TRUE(indices.holds({3, 7, 8, 13}));
+}
+
 TEST_P(Operators, UncheckedPoolingIndicesCountOnlyInsideTheirWindow) {
-  const std::vector<std::int64_t> indices = {INT64_MIN, 2, 0, INT64_MAX};
-  const std::vector<float> grad_values = {1, 2, 3, 4};
+  const Array indices(DType::int64, {1, 1, 1, 4}, Values{-0x1p63, 2, 0, 0x1p63 - 1024});
+  const Array grad_values(DType::float32, {1, 1, 1, 4}, Values{1, 2, 3, 4});
   const Array grad_x(DType::float32, {1, 1, 1, 8});
-  const auto run = [&] {
-    adaptive_max_pool3d_grad(view(grad_values, {1, 1, 1, 4}), view(indices, {1, 1, 1, 4}), *grad_x,
-                             context);
-  };
+  const auto run = [&] { adaptive_max_pool3d_grad(*grad_values, *indices, *grad_x, context); };
+  context.check_indices = true;
   EXPECT_THROW(run(), IndexError);
   context.check_indices = false;
   run();

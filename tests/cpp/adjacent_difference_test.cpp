@@ -20,12 +20,13 @@ TEST_P(Operators, FlagsMarkChanges) {
 }
 
 TEST_P(Operators, FlagsAreRightWhenStreamedToAnOddAddress) {
-  std::vector<std::uint8_t> x(1'100'000);
-  for (std::size_t i = 0; i < x.size(); ++i) x[i] = i / 3 % 2;
-  std::vector<std::int64_t> flags(x.size() + 1, 7);
-  adjacent_difference(view(x), view(std::span(flags).subspan(1)), context);
-  EXPECT_EQ(flags[0], 7);
-  for (std::size_t i = 1; i < x.size(); ++i) ASSERT_EQ(flags[i + 1], i % 3 == 0) << i;
+  constexpr std::int64_t kSize = 1'100'000;
+  const Array x(DType::int8, {kSize}, [](std::int64_t i) { return i / 3 % 2; });
+  const Array flags(DType::int64, {kSize + 1}, between(7, 7));
+  adjacent_difference(*x, flags.from(1, {kSize}), context);
+  Values expected = {7, 0};
+  for (std::int64_t i = 1; i < kSize; ++i) expected.push_back(i % 3 == 0 ? 1 : 0);
+  EXPECT_TRUE(flags.holds(expected));
 }
 
 }  // namespace

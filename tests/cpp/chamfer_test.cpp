@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "support.h"
 
@@ -73,6 +75,87 @@ TEST_P(Operators, SearchMatchesBruteForce) {
                      context);
       }
     }
+  }
+}
+
+// Large enough that a GPU builds an index, and of three levels.
+TEST_P(Operators, SearchOfLargerCloudsMatchesBruteForce) {
+  const auto smooth = [&](std::int64_t) { return std::normal_distribution()(random); };
+  for (const std::int64_t dims : {1, 2, 3, 5, 9}) {
+    const DType dtype = kFloats[dims % 4];
+    check_search({dtype, {1025, dims}, smooth}, {dtype, {dims * 30, dims}, smooth}, context);
+    check_search({dtype, {dims - 1, dims}, hostile(20)}, {dtype, {1100, dims}, hostile(20)},
+                 context);
+  }
+  check_search({DType::float32, {1100, 3}, hostile(20)}, {DType::float32, {1200, 3}, hostile(20)},
+               context);
+  check_search({DType::float32, {40, 2}, smooth}, {DType::float32, {33'000, 2}, smooth}, context);
+  check_search({DType::float32, {70, 3}, between(1, 1)}, {DType::float32, {1100, 3}, between(1, 1)},
+               context);
+  check_search({DType::float32, {3, 3}, smooth},
+               {DType::float32, {1100, 3}, [](std::int64_t) { return NAN; }}, context);
+}
+
+TEST_P(Operators, RaggedBatchesEqualTheirSinglePairs) {
+  const auto check = [&](const std::array<Values, 2>& sizes, bool stacked, bool counts_on_host) {
+    const std::int64_t count = std::ssize(sizes[0]);
+    const auto shape_of = [&](int side) {
+      const auto total =
+          static_cast<std::int64_t>(std::reduce(sizes[side].begin(), sizes[side].end()));
+      return stacked ? Shape{total}
+                     : Shape{count, static_cast<std::int64_t>(std::ranges::max(sizes[side])) + 1};
+    };
+    const auto with_axes = [](Shape shape) { return shape.push_back(2), shape; };
+    const std::array<Array, 2> clouds = {
+        {{DType::float32, with_axes(shape_of(0)), between(0, 99)},
+         {DType::float32, with_axes(shape_of(1)), between(0, 99)}}};
+    const std::array<Array, 2> distances = {
+        {{DType::float32, shape_of(0)}, {DType::float32, shape_of(1)}}};
+    const std::array<Array, 2> indices = {
+        {{DType::int32, shape_of(0)}, {DType::int32, shape_of(1)}}};
+    const std::array<Array, 2> counts = {
+        {{DType::int32, {count}, sizes[0]}, {DType::int64, {count}, sizes[1]}}};
+    const std::array<std::vector<int>, 2> host_counts = {
+        {{sizes[0].begin(), sizes[0].end()}, {sizes[1].begin(), sizes[1].end()}}};
+    const CloudCounts given = counts_on_host
+                                  ? CloudCounts{view(host_counts[0]), view(host_counts[1])}
+                                  : CloudCounts{*counts[0], *counts[1]};
+    chamfer_distance(*clouds[0], *clouds[1], *distances[0], *distances[1], *indices[0], *indices[1],
+                     given, context);
+
+    Values losses(count);
+    for (int own = 0; own < 2; ++own) {
+      Found expected = {Values(indices[own].size()), Values(indices[own].size(), -1)};
+      std::array<std::int64_t, 2> first = {};
+      for (std::int64_t pair = 0; pair < count; ++pair) {
+        const auto cloud = [&](int side) {
+          return Array(DType::float32, {host_counts[side][pair], 2},
+                       [&](std::int64_t i) { return clouds[side][first[side] * 2 + i]; });
+        };
+        const Found found = brute_force<float>(cloud(own), cloud(1 - own));
+        std::ranges::copy(found.distances, expected.distances.begin() + first[own]);
+        std::ranges::copy(found.indices, expected.indices.begin() + first[own]);
+        if (sizes[0][pair] * sizes[1][pair] > 0) {
+          losses[pair] +=
+              std::reduce(found.distances.begin(), found.distances.end()) / sizes[own][pair];
+        }
+        for (int side = 0; side < 2; ++side)
+          first[side] += stacked ? host_counts[side][pair] : shape_of(side)[1];
+      }
+      ASSERT_TRUE(distances[own].holds(expected.distances));
+      ASSERT_TRUE(indices[own].holds(expected.indices));
+    }
+    const Array loss(DType::float32, {count});
+    chamfer_loss(*clouds[0], *clouds[1], *loss, {.reduction = BatchReduction::none}, given,
+                 context);
+    ASSERT_TRUE(loss.holds(losses));
+  };
+  Values many(500);
+  std::ranges::generate(many, [&] { return between(0, 2)(0); });
+  for (const bool stacked : {false, true}) {
+    check({{{31, 0, 1030, 2, 33}, {64, 5, 40, 0, 1}}}, stacked, !stacked);
+    check({{{31, 0, 70, 2}, {0, 5, 40, 33}}}, stacked, stacked);
+    check({many, {many.rbegin(), many.rend()}}, stacked, true);
   }
 }
 
@@ -152,8 +235,7 @@ TEST_P(Operators, PaddingAndEmptyCloudsHaveNoNeighbours) {
 }
 
 TEST_P(Operators, LossGradientFollowsTheOptionsAndShowsAPointThatIsNotFinite) {
-  const Values points = {0, 4, NAN, 9, 1, 5};
-  const Array x(DType::float16, {2, 3, 1}, [&](std::int64_t i) { return points[i]; });
+  const Array x(DType::float16, {2, 3, 1}, Values{0, 4, NAN, 9, 1, 5});
   const Array y(DType::float32, {2, 1, 1}, [](std::int64_t i) { return i; });
   const std::vector<int> lengths = {3, 2};
   const CloudCounts counts = {.x = view(lengths)};

@@ -35,13 +35,48 @@ TEST_P(Operators, CoalescingMatchesAPlainLoop) {
 }
 
 TEST_P(Operators, IntegerSumsWrap) {
-  const std::vector<int> rows = {0, 0};
-  const std::vector<int> values = {INT32_MAX, 1};
-  std::vector<int> new_indices(1);
-  std::vector<int> sum(1);
-  coalesce_sparse(1, view(rows), view(rows, {2, 1}), view(values), view(new_indices, {1, 1}),
-                  view(sum), context);
-  EXPECT_EQ(sum[0], INT32_MIN);
+  const Array rows(DType::int32, {2}, between(0, 0));
+  const Array values(DType::int32, {2}, Values{INT32_MAX, 1});
+  const Array new_indices(DType::int32, {1, 1});
+  const Array sum(DType::int32, {1});
+  coalesce_sparse(1, *rows, rows.from(0, {2, 1}), *values, *new_indices, *sum, context);
+  EXPECT_TRUE(sum.holds({INT32_MIN}));
+}
+
+TEST_P(Operators, LongRowsAddUpInAWiderType) {
+  constexpr std::int64_t kCount = 80'000;
+  const auto check = [&](DType dtype, const std::function<double(std::int64_t)>& value_at) {
+    const Array rows(DType::int32, {kCount},
+                     [](std::int64_t i) { return i % 13 == 1 ? i % 4 - 1 : 1; });
+    const Array values(dtype, {kCount}, value_at);
+    Values expected(3);
+    for (std::int64_t i = 0; i < kCount; ++i) {
+      if (rows[i] >= 0) expected[static_cast<int>(rows[i])] += values[i];
+    }
+    const Array new_indices(DType::int32, {3, 1});
+    const Array sums(dtype, {3});
+    coalesce_sparse(3, *rows, rows.from(0, {kCount, 1}), *values, *new_indices, *sums, context);
+    EXPECT_TRUE(sums.holds(expected));
+  };
+  check(DType::float16, between(0, 1));
+  check(DType::int64, between(-999, 999));
+  check(DType::float32, [](std::int64_t i) { return i == 0 ? 1 << 24 : 1; });
+}
+
+TEST_P(Operators, ABadRowOrACoordinateThatDoesNotFitIsRefused) {
+  const Array rows(DType::int64, {2}, Values{0, 0x1p40});
+  const Array wide(DType::int64, {1, 1});
+  const Array narrow(DType::int32, {1, 1});
+  const Array sum(DType::int64, {1});
+  const auto run = [&](const Array& new_indices) {
+    coalesce_sparse(1, *rows, rows.from(0, {2, 1}), *rows, *new_indices, *sum, context);
+  };
+  context.check_indices = true;
+  EXPECT_THROW(run(wide), IndexError);
+  context.check_indices = false;
+  EXPECT_THROW(run(narrow), ValueError);
+  run(wide);
+  EXPECT_TRUE(sum.holds({0}));
 }
 
 }  // namespace

@@ -38,6 +38,17 @@ TEST(Errors, ACloudPastTheSizeLimitIsRefusedUnread) {
       ValueError);
 }
 
+TEST(Errors, ABuildWithoutCudaSaysHowToGetIt) {
+  if (build_info().cuda) GTEST_SKIP() << "built with CUDA";
+  int flag = 0;
+  try {
+    adjacent_difference(view(&flag, {1}, 0), view(&flag, {1}, 0));
+    FAIL();
+  } catch (const ValueError& error) {
+    EXPECT_NE(std::string(error.what()).find("POINTKIT_CUDA=ON"), std::string::npos);
+  }
+}
+
 TEST(Errors, ABadIndexIsNamedAndNothingIsWritten) {
   const std::vector<float> features = {1, 2};
   const std::vector<int> counts = {2};

@@ -12,7 +12,7 @@ void check_grouping(const Array& features, const Array& indices, const Array& gr
   const Shape& shape = (*grad_y).shape();
   const std::int64_t channels = shape[1];
   const std::int64_t slots = shape[2];
-  const std::vector<int> feature_counts = {kRows, 0, kRows};
+  const Array feature_counts(DType::int32, {3}, Values{kRows, 0, kRows});
   const std::vector<std::int64_t> index_counts = {1, 0, shape[0] - 1};
   Values expected_y(grad_y.size());
   Values expected_grad(features.size());
@@ -26,11 +26,10 @@ void check_grouping(const Array& features, const Array& indices, const Array& gr
   }
   context.check_indices = false;
   const Array y(dtype, shape);
-  stack_group_points(*features, view(feature_counts), *indices, view(index_counts), *y, context);
+  stack_group_points(*features, *feature_counts, *indices, view(index_counts), *y, context);
   ASSERT_TRUE(y.holds(expected_y));
   const Array grad(dtype, (*features).shape());
-  stack_group_points_grad(*grad_y, view(feature_counts), *indices, view(index_counts), *grad,
-                          context);
+  stack_group_points_grad(*grad_y, *feature_counts, *indices, view(index_counts), *grad, context);
   ASSERT_TRUE(grad.holds(expected_grad));
 }
 
@@ -49,6 +48,7 @@ TEST_P(Operators, GroupingAndItsGradientMatchPlainLoops) {
     check(dtype, 3, 0, 4);
     check(dtype, 3, 4, 0);
     check(dtype, 2, 300, 40);
+    check(dtype, 2, 5, 1100);
     check(dtype, 5000, 3, 7);
   }
   check(DType::float64, 1000, 67, 16);  // large enough to stream

@@ -23,26 +23,37 @@ constexpr std::array<std::int64_t, 14> kEdgeSizes = {1, 2,  3,  4,  5,  7,  8,
 using Values = std::vector<double>;
 
 /// An array of any dtype, with no spare byte for a stray access to hide in. It starts out as junk.
+/// It is on the device under test, and reading an element gives what it was made with.
 class Array {
  public:
   Array(DType dtype, const Shape& shape);
   Array(DType dtype, const Shape& shape, const std::function<double(std::int64_t)>& value_at);
+  Array(DType dtype, const Shape& shape, const Values& values);
   Array(const Array&) = delete;
   Array& operator=(const Array&) = delete;
+  ~Array();
 
   [[nodiscard]] const View& operator*() const { return view_; }
   [[nodiscard]] std::int64_t size() const { return view_.size(); }
   [[nodiscard]] double operator[](std::int64_t i) const;
 
+  /// A view that starts at an element, and so need not be aligned for vectors.
+  [[nodiscard]] View from(std::int64_t first, const Shape& shape) const {
+    return {view_.mutable_data<std::byte>() + first * size_of(view_.dtype()), view_.dtype(), shape,
+            view_.device()};
+  }
+
   /// Whether it holds `expected`, rounded to its dtype. A NaN matches any other.
   [[nodiscard]] testing::AssertionResult holds(const Values& expected) const;
 
  private:
+  [[nodiscard]] bool is_on_gpu() const { return view_.device() != kHost && size() > 0; }
+
   std::vector<std::byte> bytes_;
   View view_;
 };
 
-/// Scratch of exactly the size asked for, filled with junk.
+/// Scratch on the device under test, of exactly the size asked for, filled with junk.
 class StrictScratch final : public std::pmr::memory_resource {
  public:
   std::size_t held = 0;
@@ -56,11 +67,13 @@ class StrictScratch final : public std::pmr::memory_resource {
   }
 };
 
-/// Runs a test once on each instruction set of the machine.
+/// Runs a test once on each instruction set of the machine, and once with CUDA.
 class Operators : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
   void TearDown() override;
+
+  static bool on_gpu() { return GetParam() == "cuda"; }
 
   /// Whole numbers from `low` to `high`. Small ones add up exactly in every dtype.
   std::function<double(std::int64_t)> between(std::int64_t low, std::int64_t high);
@@ -70,7 +83,7 @@ class Operators : public testing::TestWithParam<std::string> {
 
   std::mt19937 random{0};
   StrictScratch scratch;
-  Context context = {.threads = 3, .scratch = &scratch};
+  Context context = {.threads = 3, .scratch = &scratch, .device_scratch = &scratch};
 };
 
 }  // namespace pointkit::test

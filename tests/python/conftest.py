@@ -2,10 +2,12 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 import pointkit
 from pointkit import _core
+from torch_support import send_arrays_to_the_gpu
 
 settings.register_profile(
     "seeded",
@@ -28,9 +30,26 @@ def restore_settings():
     pointkit.set_num_threads(before["threads"])
 
 
-@pytest.fixture(params=pointkit.build_info()["isas"])
-def every_isa(request, restore_settings):
-    _core.select_isa(request.param)
+HAS_GPU = pointkit.build_info()["cuda"] and torch.cuda.is_available()
+CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not HAS_GPU:
+        (pytest.fail if "POINTKIT_REQUIRE_GPU" in os.environ else pytest.skip)("no GPU")
+
+
+@pytest.fixture(params=[*pointkit.build_info()["isas"], CUDA])
+def every_back_end(request, restore_settings, monkeypatch):
+    if request.param == "cuda":
+        send_arrays_to_the_gpu(monkeypatch)
+    else:
+        _core.select_isa(request.param)
+
+
+@pytest.fixture(params=["cpu", CUDA])
+def device(request):
+    return request.param
 
 
 @pytest.fixture(scope="session")
@@ -39,8 +58,3 @@ def data():
     if not folder.is_dir():
         pytest.skip("no real scans: set POINTKIT_DATA")
     return folder
-
-
-@pytest.fixture(params=["cpu"])
-def device(request):
-    return request.param

@@ -33,6 +33,19 @@ def assert_same_bits(actual, expected):
     np.testing.assert_array_equal(actual, expected)
 
 
+sums_are_in_order = True  # a GPU adds long rows in pieces
+
+
+def assert_same_sums(actual, expected):
+    if sums_are_in_order:
+        return assert_same_bits(actual, expected)
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    step = 0 if actual.dtype.kind == "i" else float(ml_dtypes.finfo(actual.dtype).eps)
+    noise = 1000 * min(step, np.finfo(np.float32).eps)
+    wide = (array.astype(np.float64) for array in (actual, expected))
+    return np.testing.assert_allclose(*wide, rtol=2 * step, atol=noise)
+
+
 def hostile(rng, shape, dtype, share=0.1):
     """Many ties, with a share of zeros of both signs, infinities and NaN."""
     values = rng.integers(-3, 4, shape).astype(np.float64)

@@ -17,7 +17,7 @@ from support import (
     seeds,
 )
 
-pytestmark = pytest.mark.usefixtures("every_isa")
+pytestmark = pytest.mark.usefixtures("every_back_end")
 
 
 def check_both_ways(x, output_size, index_type=np.int64):

@@ -7,7 +7,7 @@ import oracles
 from pointkit import adjacent_difference
 from support import EDGE_SIZES, FLOATS, HALVES, INDEX_TYPES, assert_same_bits, hostile, seeds
 
-pytestmark = pytest.mark.usefixtures("every_isa")
+pytestmark = pytest.mark.usefixtures("every_back_end")
 
 INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
 

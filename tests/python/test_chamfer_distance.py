@@ -8,7 +8,7 @@ import oracles
 from pointkit import chamfer_distance
 from support import EDGE_SIZES, FLOATS, assert_same_bits, floats, hostile, read_bin, seeds
 
-pytestmark = pytest.mark.usefixtures("every_isa")
+pytestmark = pytest.mark.usefixtures("every_back_end")
 
 
 def check(x, y):

@@ -10,6 +10,7 @@ from support import (
     FLOATS,
     HALVES,
     assert_same_bits,
+    assert_same_sums,
     floats,
     hostile,
     index_types,
@@ -17,7 +18,7 @@ from support import (
     seeds,
 )
 
-pytestmark = pytest.mark.usefixtures("every_isa")
+pytestmark = pytest.mark.usefixtures("every_back_end")
 
 
 def random_pairs(rng, n, m, dtype, index_type=np.int64):
@@ -31,8 +32,8 @@ def random_pairs(rng, n, m, dtype, index_type=np.int64):
 def check(x, y, *pairs):
     expected = oracles.chamfer_distance_grad(x, y, *pairs)
     actual = chamfer_distance_grad(x, y, *pairs)
-    assert_same_bits(actual.grad_xyz1, expected[0].astype(x.dtype))
-    assert_same_bits(actual.grad_xyz2, expected[1].astype(y.dtype))
+    assert_same_sums(actual.grad_xyz1, expected[0].astype(x.dtype))
+    assert_same_sums(actual.grad_xyz2, expected[1].astype(y.dtype))
 
 
 def test_worked_example():

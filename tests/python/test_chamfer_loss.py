@@ -5,6 +5,8 @@ import oracles
 from pointkit import chamfer_loss
 from support import FLOATS
 
+pytestmark = pytest.mark.usefixtures("every_back_end")
+
 PREDICTION = np.array([[0.0, 0, 0], [1, 0, 0], [0, 2, 0]])
 TRUTH = np.array([[0.0, 0, 0], [4, 4, 0]])
 

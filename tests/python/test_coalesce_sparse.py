@@ -11,12 +11,13 @@ from support import (
     HALVES,
     INDEX_TYPES,
     assert_same_bits,
+    assert_same_sums,
     hostile,
     index_types,
     seeds,
 )
 
-pytestmark = pytest.mark.usefixtures("every_isa")
+pytestmark = pytest.mark.usefixtures("every_back_end")
 
 VALUE_TYPES = FLOATS + INDEX_TYPES
 
@@ -26,7 +27,7 @@ def check(row_count, rows, indices, values):
     for index_dtype in INDEX_TYPES:
         merged = coalesce_sparse(row_count, rows, indices, values, index_dtype=index_dtype)
         assert_same_bits(merged.indices, expected[0].astype(index_dtype))
-        assert_same_bits(merged.values, expected[1])
+        assert_same_sums(merged.values, expected[1])
 
 
 def total(values):

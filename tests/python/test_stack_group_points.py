@@ -10,13 +10,14 @@ from support import (
     FLOATS,
     HALVES,
     assert_same_bits,
+    assert_same_sums,
     floats,
     hostile,
     index_types,
     seeds,
 )
 
-pytestmark = pytest.mark.usefixtures("every_isa")
+pytestmark = pytest.mark.usefixtures("every_back_end")
 
 
 def check_both_ways(rng, clouds, channels, slots, dtype, index_type=np.int64):
@@ -28,7 +29,7 @@ def check_both_ways(rng, clouds, channels, slots, dtype, index_type=np.int64):
     y = stack_group_points(features, *layout)
     assert_same_bits(y, oracles.stack_group_points(features, *layout))
     grad_y = rng.normal(size=y.shape).astype(dtype)
-    assert_same_bits(
+    assert_same_sums(
         stack_group_points_grad(grad_y, *layout, len(features)),
         oracles.stack_group_points_grad(grad_y, *layout),
     )

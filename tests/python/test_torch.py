@@ -89,6 +89,7 @@ P, ROWS = torch.ones(4, 3), torch.zeros(4, dtype=torch.int64)
     [
         (P, P.numpy(), {}, TypeError, "y must be a torch tensor, as x is, but is ndarray"),
         (P.numpy(), P, {}, TypeError, "y is a torch tensor, but x is not"),
+        ([P, P], [P, P], {}, TypeError, "x is a list of tensors"),
         (P, P.to("meta"), {}, ValueError, "y is on meta, but x is on cpu"),
         (P, P.to_sparse(), {}, TypeError, "y must be dense"),
         (P, P.cfloat(), {}, TypeError, "y has the unsupported dtype torch.complex64"),

@@ -77,7 +77,7 @@ def linear_operators(device):
 
 def test_first_and_second_derivatives_of_the_linear_operators(device):
     for function, shape in linear_operators(device):
-        assert gradcheck(function, normal(*shape, device=device))
+        assert gradcheck(function, normal(*shape, device=device), check_batched_grad=True)
         assert gradgradcheck(function, normal(*shape, device=device))
 
 
@@ -98,6 +98,9 @@ class TestChamfer:
             loss(x, forward_ad.make_dual(x, x))
         with pytest.raises(NotImplementedError, match="forward-mode"):
             torch.func.jvp(loss, (x, x), (x, x))
+        by_scale = torch.func.jacfwd(lambda scale, cloud: scale * loss(cloud, x))
+        with pytest.raises(NotImplementedError, match="forward-mode"):
+            torch.func.jacfwd(by_scale, 1)(torch.tensor(1.0), x)
 
     def test_a_gradient_that_nobody_asked_for_is_not_computed(self, loss, device):
         shapes = []
@@ -136,6 +139,14 @@ class TestChamfer:
         y += 1
         with pytest.raises(RuntimeError, match="modified by an inplace operation"):
             value.backward()
+
+
+def test_distances_can_be_masked_in_place(device):
+    x = normal(5, 3, device=device)
+    distances = pointkit.chamfer_distance(x, normal(6, 3, device=device)).dist1
+    distances[3:] = 0
+    distances.sum().backward()
+    assert x.grad.any(1).tolist() == [True, True, True, False, False]
 
 
 def test_plain_distance_has_no_gradient_where_it_is_zero(device):

@@ -97,7 +97,7 @@ def test_an_exported_program_is_saved_and_runs_on_other_sizes(strict, device):
     class Loss(torch.nn.Module):
         def forward(self, x, y, rows):
             merged = pointkit.coalesce_sparse(x.shape[0], rows, rows[:, None], x).values
-            return pointkit.chamfer_loss(merged, y)
+            return pointkit.chamfer_loss(merged, y), pointkit.chamfer_distance(x, y)
 
     n, m = torch.export.Dim("n", max=9999), torch.export.Dim("m", max=9999)
     x, y, _, rows = inputs(7, device)
@@ -106,7 +106,7 @@ def test_an_exported_program_is_saved_and_runs_on_other_sizes(strict, device):
     file = io.BytesIO()
     torch.export.save(program, file)
     x, y, _, rows = inputs(20, device)
-    assert torch.export.load(file).module()(x, y, rows) == Loss()(x, y, rows)
+    torch.testing.assert_close(torch.export.load(file).module()(x, y, rows), Loss()(x, y, rows))
 
     whole = torch.export.export(Everything(), inputs(7, device), strict=strict)
     assert_like_eager(whole.module(), inputs(7, device))
@@ -115,13 +115,16 @@ def test_an_exported_program_is_saved_and_runs_on_other_sizes(strict, device):
 def test_a_row_count_that_depends_on_the_data_compiles():
     def merge(keys, values):
         runs = pointkit.adjacent_difference(keys).cumsum(0)
-        count = runs[-1].item() + 1
+        count = (runs[-1] + 1).item()
         torch._check(count > 0)
         return pointkit.coalesce_sparse(count, runs, keys[:, None], values).values
 
     with torch._dynamo.config.patch(capture_scalar_outputs=True):
         compiled = torch.compile(merge, fullgraph=True, backend="aot_eager")
-        assert compiled(torch.tensor([4, 4, 7]), torch.ones(3)).tolist() == [2, 1]
+        values = torch.ones(3, requires_grad=True)
+        merged = compiled(torch.tensor([4, 4, 7]), values)
+    merged.square().sum().backward()
+    assert (merged.tolist(), values.grad.tolist()) == ([2, 1], [4, 4, 2])
 
 
 def test_a_whole_step_with_graph_breaks_compiles():

@@ -1,6 +1,8 @@
 import numpy as np
 import torch
 
+import support
+from pointkit._operator import Operator
 from support import BFLOAT16, example_calls
 
 
@@ -30,3 +32,21 @@ def normal(*shape, device="cpu", dtype=torch.float64):
     """Seeded by its shape, and requiring a gradient."""
     values = np.random.default_rng(shape).normal(size=shape)
     return torch.tensor(values, dtype=dtype, device=device, requires_grad=True)
+
+
+def send_arrays_to_the_gpu(monkeypatch):
+    """Make calls on NumPy arrays run on the GPU, and check their indices as the CPU does."""
+    run = Operator.run
+
+    def run_on_gpu(operator, *arguments):
+        moved = list(arguments)
+        for at, name, kind in operator.arrays:
+            if moved[at] is not None:
+                moved[at] = to_torch(operator._packed(name, moved[at], kind), "cuda")
+        for at, name in enumerate(operator.describe_outputs.__annotations__):
+            if name == "check_indices" and moved[at] is None:
+                moved[at] = True
+        return tuple(map(to_numpy, run(operator, *moved)))
+
+    monkeypatch.setattr(Operator, "run", run_on_gpu)
+    monkeypatch.setattr(support, "sums_are_in_order", False)

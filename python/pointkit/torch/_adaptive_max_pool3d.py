@@ -1,14 +1,20 @@
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pointkit._adaptive_max_pool3d import _adaptive_max_pool3d, _adaptive_max_pool3d_grad
-from pointkit.torch._register import Gradients, register
+from pointkit._adaptive_max_pool3d import Pooled, _adaptive_max_pool3d, _adaptive_max_pool3d_grad
+from pointkit.torch._register import Gradients, register, register_result
 
 
 def _scatter(saved: Any, grad: Tensor) -> Gradients:
     return {"x": _adaptive_max_pool3d_grad.run(grad, saved.indices, False, list(saved.shape))[0]}
+
+
+def _volumes(tensor: Tensor) -> Tensor:
+    """Not `flatten`, which vectorized Hessians cannot batch."""
+    return tensor.reshape(*tensor.shape[:-3], math.prod(tensor.shape[-3:]))
 
 
 def _gather(saved: Any, grad: Tensor) -> Gradients:
@@ -23,9 +29,10 @@ def _gather(saved: Any, grad: Tensor) -> Gradients:
             place * outputs < (window + 1) * inputs
         )
     inside &= rest == 0
-    gathered = grad.flatten(-3).gather(-1, (indices * inside).flatten(-3)).view(indices.shape)
+    gathered = _volumes(grad).gather(-1, _volumes(indices * inside)).view(indices.shape)
     return {"grad_values": gathered.where(inside, 0)}
 
 
 register(_adaptive_max_pool3d, "values indices", backward=_scatter, saves="indices")
 register(_adaptive_max_pool3d_grad, "grad_x", backward=_gather, saves="indices")
+register_result(Pooled)

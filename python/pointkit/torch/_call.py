@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from pointkit._operator import Operator
 from pointkit.torch._register import REGISTERED
@@ -17,17 +16,10 @@ def call(operator: Operator, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         value = given[at]
         if (value is not None or kind != "optional counts") and not isinstance(value, Tensor):
             given[at] = _as_counts(operator, name, value, kind)
-    # PyTorch would drop a tangent without a word. The level only spares other calls the search.
-    if getattr(forward_ad, "_current_level", 0) >= 0 and any(map(_has_tangent, given)):
-        raise NotImplementedError(f"{operator.name} has no forward-mode derivative")
     if is_sum and _is_half_under_autocast(given[operator.lead]):
         given[operator.lead] = given[operator.lead].float()
     results = overload(*given)
     return results if isinstance(results, tuple) else (results,)
-
-
-def _has_tangent(value: Any) -> bool:
-    return isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None
 
 
 def _is_half_under_autocast(value: Tensor) -> bool:
@@ -46,7 +38,7 @@ def _as_counts(operator: Operator, name: str, value: Any, kind: str) -> Tensor:
     try:
         # A copy, since the backward pass reads the counts, and NumPy's may have changed by then.
         return torch.tensor(
-            value if isinstance(value, (list, tuple)) else value.copy(), device="cpu"
+            value if isinstance(value, (list, tuple, range)) else value.copy(), device="cpu"
         )
     except (AttributeError, TypeError, ValueError, RuntimeError):
         raise TypeError(

@@ -4,27 +4,36 @@ import torch
 from torch import Tensor
 
 from pointkit._chamfer import (
+    ChamferDistance,
+    ChamferGradients,
     _chamfer_distance,
     _chamfer_distance_grad,
     _chamfer_loss,
     _chamfer_loss_and_matches,
     _chamfer_loss_grad,
 )
-from pointkit.torch._register import Gradients, register
+from pointkit.torch._register import Gradients, register, register_result
 
 _MATCHES = "dist1 dist2 idx1 idx2"
 _CLOUDS = "x y x_counts y_counts"
-_SAVES = f"{_CLOUDS} {_MATCHES}"
 
 
-def _distance_backward(saved: Any, grad1: Tensor | None, grad2: Tensor | None) -> Gradients:
+def _not_finite(dist1: Tensor, dist2: Tensor, *_: Tensor) -> dict[str, Tensor]:
+    return {"lost_x": dist1.isnan(), "lost_y": dist2.isnan()}
+
+
+def _distance_backward(saved: Any, *grads: Tensor | None) -> Gradients:
+    lost = saved.lost_x, saved.lost_y
+    given = next(grad for grad in grads if grad is not None)
     gradients = _chamfer_distance_grad.run(
         saved.x,
         saved.y,
         saved.idx1,
         saved.idx2,
-        torch.zeros_like(saved.dist1) if grad1 is None else grad1,
-        torch.zeros_like(saved.dist2) if grad2 is None else grad2,
+        *(
+            given.new_zeros(mask.shape) if g is None else g
+            for g, mask in zip(grads, lost, strict=True)
+        ),
         saved.x_counts,
         saved.y_counts,
         False,
@@ -33,10 +42,8 @@ def _distance_backward(saved: Any, grad1: Tensor | None, grad2: Tensor | None) -
     )
     # A point that is not finite has no neighbour and so no term, but a gradient scaler must see it.
     return {
-        name: gradient.masked_fill_(distances.isnan().unsqueeze(-1), torch.nan)
-        for name, gradient, distances in zip(
-            "xy", gradients, (saved.dist1, saved.dist2), strict=True
-        )
+        name: gradient.masked_fill_(mask.unsqueeze(-1), torch.nan)
+        for name, gradient, mask in zip("xy", gradients, lost, strict=True)
         if name in saved.wants
     }
 
@@ -57,9 +64,21 @@ def _loss_backward(saved: Any, grad: Tensor) -> Gradients:
 
 
 register(
-    _chamfer_distance, _MATCHES, backward=_distance_backward, through="dist1 dist2", saves=_SAVES
+    _chamfer_distance,
+    _MATCHES,
+    backward=_distance_backward,
+    through="dist1 dist2",
+    saves=f"{_CLOUDS} idx1 idx2",
+    derive=_not_finite,
 )
 register(_chamfer_distance_grad, "grad_xyz1 grad_xyz2", through="grad_xyz1 grad_xyz2")
 register(_chamfer_loss, "loss", backward=_loss_backward, saves=_CLOUDS)
-register(_chamfer_loss_and_matches, f"loss {_MATCHES}", backward=_loss_backward, saves=_SAVES)
+register(
+    _chamfer_loss_and_matches,
+    f"loss {_MATCHES}",
+    backward=_loss_backward,
+    saves=f"{_CLOUDS} {_MATCHES}",
+)
 register(_chamfer_loss_grad, "grad_x grad_y", through="grad_x grad_y")
+register_result(ChamferDistance)
+register_result(ChamferGradients)

@@ -1,20 +1,21 @@
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pointkit._coalesce_sparse import _coalesce_sparse
+from pointkit._coalesce_sparse import SparseEntries, _coalesce_sparse
 from pointkit._stack_group_points import _stack_group_points
-from pointkit.torch._register import Gradients, register
+from pointkit.torch._register import Gradients, register, register_result
 
 
 def _gather(saved: Any, grad: Tensor) -> Gradients:
     """Each entry is a group of one, in a single cloud."""
     rows, entries = (
-        torch.full((1,), count, dtype=torch.int64, device="cpu")
+        torch.full((1,), count, dtype=torch.int64, device=grad.device)
         for count in (grad.shape[0], saved.shape[0])
     )
-    table = grad.unsqueeze(-1).flatten(1)
+    table = grad.reshape(grad.shape[0], math.prod(grad.shape[1:]))
     (gathered,) = _stack_group_points.run(
         table, rows, saved.unique_indices[:, None], entries, False
     )
@@ -28,3 +29,4 @@ register(
     saves="unique_indices",
     is_sum=True,
 )
+register_result(SparseEntries)

@@ -1,9 +1,12 @@
 """What PyTorch's dispatcher calls: an operator on real tensors, and on fake ones."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from pointkit import _core, _settings
 from pointkit._operator import DTYPES, LARGE_OUTPUT_BYTES, Operator
@@ -14,6 +17,22 @@ _CPU = torch.device("cpu")
 
 
 def run_on_cpu(operator: Operator, *arguments: Any) -> Any:
+    threads = 0 if _settings.threads_are_set else torch.get_num_threads()
+    return _run(operator, arguments, _empty_on_cpu, threads)
+
+
+def run_on_cuda(operator: Operator, *arguments: Any) -> Any:
+    _check_devices(operator, arguments)
+    lead = arguments[operator.lead]
+    stream = torch.cuda.current_stream(lead.device).cuda_stream
+    scratch = partial(lead.new_empty, dtype=torch.uint8)
+    return _run(operator, arguments, lead.new_empty, (stream, scratch))
+
+
+def _run(
+    operator: Operator, arguments: tuple[Any, ...], empty: Callable[..., Any], runtime: Any
+) -> Any:
+    _refuse_forward_mode(operator)
     handles = list(arguments)
     copies = []  # alive until the kernel returns
     for at, name, _ in operator.arrays:
@@ -26,32 +45,35 @@ def run_on_cpu(operator: Operator, *arguments: Any) -> Any:
         code = _CODES.get(tensor.dtype)
         if code is None:
             raise TypeError(f"{operator.name}: {name} has the unsupported dtype {tensor.dtype}")
-        handles[at] = tensor.data_ptr(), code, tensor.shape
+        handles[at] = tensor.data_ptr(), code, tensor.shape, tensor.get_device()
 
     described = operator.describe_outputs(*arguments)
+    device = handles[operator.lead][-1]
     outputs, output_handles = [], []
     try:
         for shape, given_dtype in described:
-            dtype: Any = _TORCH_DTYPES.get(given_dtype, given_dtype)
-            output = _empty_on_cpu(shape, dtype)
+            dtype = _TORCH_DTYPES.get(given_dtype, given_dtype)
+            output = empty(size=shape, dtype=dtype)  # by keyword, which parses faster
             outputs.append(output)
-            output_handles.append((output.data_ptr(), _CODES[dtype], tuple(shape)))
-    except (MemoryError, RuntimeError, TypeError):  # TypeError: more bytes than a size_t holds
+            output_handles.append((output.data_ptr(), _CODES[dtype], tuple(shape), device))
+    except MemoryError:
         raise operator.no_room(arguments, described) from None
-    threads = 0 if _settings.threads_are_set else torch.get_num_threads()
-    operator.kernel(tuple(handles), tuple(output_handles), threads)
+    operator.kernel(tuple(handles), tuple(output_handles), runtime)
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 
-def _empty_on_cpu(shape: Any, dtype: torch.dtype) -> torch.Tensor:
-    size = math.prod(shape) * dtype.itemsize
-    if size < LARGE_OUTPUT_BYTES:
-        return torch.empty(size=shape, dtype=dtype, device=_CPU)  # by keyword: it parses faster
+def _empty_on_cpu(size: Any, dtype: torch.dtype) -> torch.Tensor:
+    byte_count = math.prod(size) * dtype.itemsize
+    if byte_count < LARGE_OUTPUT_BYTES:
+        return torch.empty(size=size, dtype=dtype, device=_CPU)
+    if byte_count >= 2**63:
+        raise MemoryError
     # Resized and not viewed, because autograd forbids changing a returned view in place.
-    return torch.frombuffer(_core.cached_bytes(size), dtype=dtype).resize_(shape)
+    return torch.frombuffer(_core.cached_bytes(byte_count), dtype=dtype).resize_(size)
 
 
 def run_on_fakes(operator: Operator, *arguments: Any) -> Any:
+    _refuse_forward_mode(operator)
     _check_devices(operator, arguments)
     lead = arguments[operator.lead]
     outputs = [
@@ -68,7 +90,13 @@ def refuse(operator: Operator, *arguments: Any) -> None:
         if arguments[at] is not None and arguments[at].layout != torch.strided:
             raise TypeError(f"{operator.name}: {name} must be dense, but is {arguments[at].layout}")
     device = arguments[operator.lead].device
-    raise ValueError(f"{operator.name}: tensors must be on the CPU, but are on {device}")
+    raise ValueError(f"{operator.name}: tensors must be on the CPU or CUDA, but are on {device}")
+
+
+def _refuse_forward_mode(operator: Operator) -> None:
+    # PyTorch drops tangents without a word, and by now they cannot be seen.
+    if getattr(forward_ad, "_current_level", -1) >= 0:
+        raise NotImplementedError(f"{operator.name} cannot run under forward-mode differentiation")
 
 
 def _check_devices(operator: Operator, arguments: tuple[Any, ...]) -> None:

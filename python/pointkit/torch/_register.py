@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import torch
 
 from pointkit._operator import Array, Counts, Indices, Operator, OptionalCounts
-from pointkit.torch._kernel import refuse, run_on_cpu, run_on_fakes
+from pointkit.torch._kernel import refuse, run_on_cpu, run_on_cuda, run_on_fakes
 
 Gradients: TypeAlias = dict[str, torch.Tensor]
 
@@ -36,6 +36,7 @@ def register(
     backward: Callable[..., Gradients] | None = None,
     through: str = "",
     saves: str = "",
+    derive: Callable[..., dict[str, torch.Tensor]] = lambda *_: {},
     is_sum: bool = False,
 ) -> None:
     """Register `operator` as `torch.ops.pointkit.<binding>`. Names are separated by spaces.
@@ -48,6 +49,7 @@ def register(
             one, differentiating the operator is an error.
         through: the outputs that have a gradient; by default the first.
         saves: the arguments and outputs whose values `backward` needs.
+        derive: makes further tensors to save from the outputs, which may then be changed in place.
         is_sum: whether autocast widens its data from half types, as it does for `torch.sum`.
     """
     kinds = {n: k for n, k in operator.describe_outputs.__annotations__.items() if n != "return"}
@@ -58,9 +60,10 @@ def register(
         name, f"({parameters}) -> ({results})", lib=_LIBRARY, tags=[torch.Tag.pt2_compliant_tag]
     )
     torch.library.impl(name, "cpu", partial(run_on_cpu, operator), lib=_LIBRARY)
+    torch.library.impl(name, "cuda", partial(run_on_cuda, operator), lib=_LIBRARY)
     torch.library.impl(name, "default", partial(refuse, operator), lib=_LIBRARY)
     torch.library.register_fake(name, partial(run_on_fakes, operator), lib=_LIBRARY)
-    rule = _Derivative(operator, list(kinds), outputs.split(), backward, through, saves)
+    rule = _Derivative(operator, list(kinds), outputs.split(), backward, through, saves, derive)
     torch.library.register_autograd(name, rule.backward, setup_context=rule.save, lib=_LIBRARY)
     REGISTERED[operator.binding] = getattr(torch.ops.pointkit, operator.binding).default, is_sum
 
@@ -74,8 +77,9 @@ class _Derivative:
         formula: Callable[..., Gradients] | None,
         through: str,
         saves: str,
+        derive: Callable[..., dict[str, torch.Tensor]],
     ) -> None:
-        self.operator, self.inputs, self.formula = operator, inputs, formula
+        self.operator, self.inputs, self.formula, self.derive = operator, inputs, formula, derive
         self.through = [outputs.index(name) for name in through.split()] or [0]
         self.constant = [at for at in range(len(outputs)) if at not in self.through]
         self.saves = {name: (inputs + outputs).index(name) for name in saves.split()}
@@ -85,7 +89,9 @@ class _Derivative:
     def save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         outputs = output if isinstance(output, tuple) else (output,)
         values = (*inputs, *outputs)
-        ctx.save_for_backward(*[values[at] for at in self.saves.values()])
+        tensors = {name: values[at] for name, at in self.saves.items()} | self.derive(*outputs)
+        ctx.save_for_backward(*tensors.values())
+        ctx.saved_names = list(tensors)
         ctx.plain = {name: inputs[at] for name, at in self.plain.items()}
         ctx.shape = inputs[self.operator.lead].shape
         ctx.mark_non_differentiable(*[outputs[at] for at in self.constant])
@@ -100,7 +106,13 @@ class _Derivative:
         if all(grad is None for grad in incoming):
             return (None,) * len(self.inputs)
         wants = {n for n, wanted in zip(self.inputs, ctx.needs_input_grad, strict=True) if wanted}
-        tensors = dict(zip(self.saves, ctx.saved_tensors, strict=True))
+        tensors = dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))
         saved = SimpleNamespace(**ctx.plain, **tensors, shape=ctx.shape, wants=wants)
         found = self.formula(saved, *incoming)
         return tuple(found[name] if name in wants else None for name in self.inputs)
+
+
+def register_result(named_tuple: type) -> None:
+    """Let `torch.export.save` store a program that returns it. PyTorch has no public way."""
+    if add := getattr(torch.utils._pytree, "_register_namedtuple", None):
+        add(named_tuple, serialized_type_name=f"pointkit.{named_tuple.__name__}")

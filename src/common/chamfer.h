@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
 
 #include "common/inline.h"
 #include "common/range.h"
@@ -9,21 +10,35 @@
 
 namespace pointkit {
 
+/// The results of one direction of the search.
+struct Neighbours {
+  View distances;
+  View indices;
+};
+
+/// What chamfer_distance_grad is given for one of the clouds.
+struct ChamferGradSide {
+  const ConstView& points;
+  const ConstView& indices;
+  const ConstView& grad_dist;
+  const std::optional<View>& grad_points;
+};
+
 /// Other pairs give 0, and are left out of the batch mean.
-POINTKIT_INLINE bool has_both_sides(const Segment& pair) {
+POINTKIT_PORTABLE bool has_both_sides(const Segment& pair) {
   return pair.entries.size() > 0 && pair.rows.size() > 0;
 }
 
 /// What the sum of all mean distances is divided by.
 /// @param full_pairs how many pairs have both sides
-POINTKIT_INLINE double loss_divisor(const ChamferLossOptions& options, std::int64_t full_pairs) {
+POINTKIT_PORTABLE double loss_divisor(const ChamferLossOptions& options, std::int64_t full_pairs) {
   const std::int64_t pairs = options.reduction == BatchReduction::mean ? larger(full_pairs, 1) : 1;
   return static_cast<double>(options.directions == Directions::mean ? 2 * pairs : pairs);
 }
 
 /// The derivative of `scale` times a point's term of the loss, by its squared distance.
 template <class T>
-POINTKIT_INLINE T loss_slope(T scale, T distance, bool squared) {
+POINTKIT_PORTABLE T loss_slope(T scale, T distance, bool squared) {
   if (squared) return scale;
   return distance > 0 ? scale / (2 * std::sqrt(distance)) : 0;
 }

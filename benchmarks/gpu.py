@@ -1,0 +1,215 @@
+"""The operators on a GPU, beside PyTorch, a copy and a brute-force kernel."""
+
+import argparse
+import ctypes
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.testing import assert_close
+
+import pointkit
+from harness import Call, median_times, print_header, print_row, verdict
+
+# The work, pointkit's call, PyTorch's, and the bytes read and written if they are the limit.
+GpuRow = tuple[str, Call, Call, int]
+
+CALLS_IN_A_ROW = 10
+
+
+def milliseconds(*calls: Call) -> list[float]:
+    """Calls are queued back to back, as in training, so that launches overlap with kernels."""
+
+    def queue(call: Call) -> None:
+        for _ in range(CALLS_IN_A_ROW):
+            call()
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+
+    times = median_times(*(partial(queue, call) for call in calls), rounds=3, seconds=0.03)
+    return [seconds * 1e3 / CALLS_IN_A_ROW for seconds in times]
+
+
+def grouping_rows(shrink: int) -> Iterator[GpuRow]:
+    centres = 55296 // shrink
+    features, indices = torch.randn(4096, 128), torch.randint(2048, (centres, 16)).int()
+    layout = torch.tensor([2048] * 2), indices, torch.tensor([centres // 2] * 2)
+    rows = (indices + 2048 * (torch.arange(centres) >= centres // 2)[:, None]).view(-1)
+    grad = torch.randn(centres, 128, 16)
+    yield (
+        "grouping",
+        partial(pointkit.stack_group_points, features, *layout),
+        lambda: features.index_select(0, rows).view(centres, 16, 128).transpose(1, 2).contiguous(),
+        grad.nbytes + indices.nbytes,
+    )
+    yield (
+        "its gradient",
+        partial(pointkit.stack_group_points_grad, grad, *layout, 4096),
+        lambda: torch.zeros(4096, 128).index_add_(0, rows, grad.transpose(1, 2).reshape(-1, 128)),
+        0,
+    )
+
+
+def flag_row(count: int, dtype: torch.dtype) -> GpuRow:
+    x = torch.randint(60000, (count,)).sort().values.to(dtype)
+
+    def with_torch() -> Tensor:
+        out = torch.empty(count, dtype=torch.int32)
+        out[:1].zero_()
+        torch.ne(x[1:], x[:-1], out=out[1:])
+        return out
+
+    ours = partial(pointkit.adjacent_difference, x)
+    return f"flags, {count:,} {dtype}", ours, with_torch, x.nbytes + 4 * count
+
+
+def pooling_rows(shape: tuple[int, ...], size: Any, dtype: torch.dtype) -> Iterator[GpuRow]:
+    x = torch.randn(shape, dtype=dtype)
+    values, indices = pointkit.adaptive_max_pool3d(x, size)
+    yield (
+        f"pooling {shape} {dtype} to {size}",
+        lambda: tuple(pointkit.adaptive_max_pool3d(x, size)),
+        partial(torch.nn.functional.adaptive_max_pool3d, x, size, return_indices=True),
+        x.nbytes + values.nbytes + indices.nbytes,
+    )
+    ones = torch.ones_like(values)
+    ours = partial(pointkit.adaptive_max_pool3d_grad, ones, indices, shape)
+    yield (
+        "its gradient",
+        ours,
+        partial(torch.ops.aten.adaptive_max_pool3d_backward, ones, x, indices),
+        0,
+    )
+
+
+def coalescing_row(count: int) -> GpuRow:
+    row_count = count // 5
+    rows = torch.randperm(count) % row_count
+    indices, values = torch.randint(1000, (row_count, 3))[rows], torch.randn(count, 4)
+
+    def index_add() -> Any:
+        coordinates = indices.new_empty(row_count, 3).scatter_(
+            0, rows[:, None].expand(-1, 3), indices
+        )
+        return coordinates, torch.zeros(row_count, 4).index_add_(0, rows, values)
+
+    def ours() -> Any:
+        return tuple(pointkit.coalesce_sparse(row_count, rows, indices, values))
+
+    return f"coalescing {count:,} entries", ours, index_add, 0
+
+
+def all_rows(shrink: int) -> Iterator[GpuRow]:
+    """The work of the CPU's table, and where that is under 256 MB, more of it too."""
+    yield from grouping_rows(shrink)
+    for times in (1, 4):
+        for dtype in (torch.int64, torch.float16):
+            yield flag_row(16_000_000 * times // shrink, dtype)
+    for clips, maps in ((4, 8), (32, 96)):
+        video = (clips, 64 // shrink, 32, 56, 56)
+        yield from pooling_rows(video, (16, 28, 28), torch.float32)
+        yield from pooling_rows(video, (1, 1, 1), torch.float32)
+        yield from pooling_rows(video, (7, 7, 7), torch.float16)
+        yield from pooling_rows((maps, 512 // shrink, 8, 14, 14), (3, 5, 5), torch.float32)
+    yield coalescing_row(1_000_000 // shrink)
+
+
+def report_beside_pytorch(shrink: int) -> None:
+    source = torch.zeros(2**29 // shrink, dtype=torch.uint8)
+    rate = 2 * source.nbytes / milliseconds(partial(torch.empty_like(source).copy_, source))[0]
+    title = f"Beside PyTorch (target 1x), and a copy at {rate / 1e6:,.0f} GB/s (70% from 256 MB on)"
+    print_header(title, "Work", "ms", "PyTorch ms", "Ratio", "", "Of a copy", "")
+    for work, ours, theirs, moved in all_rows(shrink):
+        assert_close(ours(), theirs(), rtol=1e-4, atol=1e-3)
+        time, peer = milliseconds(ours, theirs)
+        share = moved / time / rate
+        of_copy = (f"{share:.0%}", verdict(share >= 0.7)) if moved * shrink >= 256e6 else ("", "")
+        print_row(
+            work,
+            f"{time:.3f}",
+            f"{peer:.3f}",
+            f"{peer / time:.1f}x",
+            verdict(peer > time),
+            *of_copy,
+        )
+
+
+def load_brute_force(library: str) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
+    kernel = ctypes.CDLL(library).nearest
+    kernel.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_int] * 2 + [ctypes.c_void_p] * 2
+
+    def nearest(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        dist, idx = torch.empty(x.shape[:2]), torch.empty(x.shape[:2], dtype=torch.int32)
+        if x.is_cpu:  # a rehearsal
+            dist, idx = (x[:, :, None] - y[:, None]).square().sum(-1).min(2)
+            return dist, idx
+        if error := kernel(
+            x.data_ptr(), y.data_ptr(), *x.shape[:2], dist.data_ptr(), idx.data_ptr()
+        ):
+            raise RuntimeError(f"the brute-force kernel failed with CUDA error {error}")
+        return dist, idx
+
+    return nearest
+
+
+def report_chamfer(library: str, shrink: int) -> None:
+    nearest = load_brute_force(library)
+    x, y = torch.nn.functional.normalize(
+        torch.randn(2, max(32 // shrink, 1), 16384 // min(shrink, 16), 3), dim=-1
+    )
+    ones = torch.ones(x.shape[:2])
+    starts = x.shape[1] * torch.arange(len(x))[:, None]
+
+    def ours() -> Any:
+        found = pointkit.chamfer_distance(x, y, index_dtype=torch.int32)
+        return *found[:2], *pointkit.chamfer_distance_grad(x, y, *found[2:], ones, ones)
+
+    def scatter(idx1: Tensor, idx2: Tensor) -> list[Tensor]:
+        points, rows = (
+            (x.view(-1, 3), y.view(-1, 3)),
+            [(idx + starts).view(-1) for idx in (idx1, idx2)],
+        )
+        terms = [2 * (points[i] - points[1 - i].index_select(0, rows[i])) for i in (0, 1)]
+        return [
+            terms[i].index_add(0, rows[1 - i], terms[1 - i], alpha=-1).view(x.shape) for i in (0, 1)
+        ]
+
+    def brute_force() -> Any:
+        (dist1, idx1), (dist2, idx2) = nearest(x, y), nearest(y, x)
+        return dist1, dist2, *scatter(idx1, idx2)
+
+    # The baseline fuses its multiplications, so in a near tie it may choose another neighbour.
+    matches = pointkit.chamfer_distance(x, y)[2:]
+    assert_close(ours(), (*brute_force()[:2], *scatter(*matches)))
+    crowded = torch.zeros_like(matches[0])
+    time, peer, spread, piled = milliseconds(
+        ours,
+        brute_force,
+        partial(pointkit.chamfer_distance_grad, x, y, *matches, ones, ones),
+        partial(pointkit.chamfer_distance_grad, x, y, crowded, crowded, ones, ones),
+    )
+    print_header(f"Chamfer, {tuple(x.shape)} on a sphere", "Measure", "Result", "Target", "")
+    print_row("forward and backward", f"{time:.3f} ms", "1 ms", verdict(time <= 1))
+    print_row("beside tiled brute force", f"{peer / time:.1f}x", "5x", verdict(peer >= 5 * time))
+    print_row("backward", f"{spread:.3f} ms", "", "")
+    print_row("backward, all choosing one neighbour", f"{piled:.3f} ms", "", "")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("brute_force", help="the library built from brute_force.cu")
+    parser.add_argument("--rehearse", action="store_true", help="run a little of each on the CPU")
+    arguments = parser.parse_args()
+    torch.manual_seed(0)
+    shrink = 64 if arguments.rehearse else 1
+    if not arguments.rehearse:
+        # Unlike set_default_device, this adds nothing to the time of each call.
+        torch.set_default_tensor_type(torch.cuda.FloatTensor)  # type: ignore[attr-defined]
+    report_beside_pytorch(shrink)
+    report_chamfer(arguments.brute_force, shrink)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+#include <new>
+#include <string>
+
+#include "cuda/gpu.cuh"
+#include "pointkit/error.h"
+
+namespace pointkit::cuda {
+namespace {
+
+constexpr std::size_t kAlignment = 256;  // cudaMalloc's
+
+}  // namespace
+
+void throw_if_failed(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or CUB would report it again in the next call
+  if (status == cudaErrorMemoryAllocation) throw std::bad_alloc();
+  throw CudaError(std::string("pointkit: CUDA failed: ") + cudaGetErrorString(status));
+}
+
+Gpu::Gpu(int device, const Context& context)
+    : device_(device), stream_(context.stream), scratch_(context.device_scratch) {
+  throw_if_failed(cudaGetDevice(&previous_));
+  if (previous_ != device) throw_if_failed(cudaSetDevice(device));
+}
+
+Gpu::~Gpu() {
+  if (previous_ != device_) cudaSetDevice(previous_);
+}
+
+void* Gpu::allocate(std::size_t bytes) const {
+  if (bytes == 0) return nullptr;
+  if (scratch_ != nullptr) return scratch_->allocate(bytes, kAlignment);
+  void* data = nullptr;
+  throw_if_failed(cudaMallocAsync(&data, bytes, stream_));
+  return data;
+}
+
+void Gpu::release(void* data, std::size_t bytes) const {
+  if (bytes == 0) return;
+  if (scratch_ != nullptr) return scratch_->deallocate(data, bytes, kAlignment);
+  cudaFreeAsync(data, stream_);
+}
+
+void download(const ConstView& array, void* host, const Context& context) {
+  if (array.size() == 0) return;
+  const Gpu gpu(array.device(), context);
+  throw_if_failed(cudaMemcpyAsync(host, array.data(), array.size() * size_of(array.dtype()),
+                                  cudaMemcpyDeviceToHost, gpu.stream()));
+  throw_if_failed(cudaStreamSynchronize(gpu.stream()));
+}
+
+}  // namespace pointkit::cuda

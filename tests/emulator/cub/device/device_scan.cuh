@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <numeric>
+
+namespace cub {
+
+struct DeviceScan {
+  template <class T>
+  static cudaError_t InclusiveSum(void* scratch, std::size_t& bytes, const T* in, T* out, int count,
+                                  cudaStream_t /*stream*/) {
+    bytes = 1;
+    if (scratch == nullptr) return cudaSuccess;
+    const emulator::DeviceAccess access;
+    std::inclusive_scan(in, in + count, out);
+    return cudaSuccess;
+  }
+};
+
+}  // namespace cub

@@ -1,0 +1,129 @@
+#pragma once
+
+// The little of CUDA that src/cuda may use, on the CPU. It shows mistakes of logic, barriers and
+// bounds. It says nothing of speed, of memory ordering, or of streams, as all work is done at once.
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
+#define __device__
+#define __global__
+#define __shared__
+#define __grid_constant__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
+struct dim3 {
+  dim3(unsigned size = 1) : x(size) {}
+  unsigned x;
+};
+
+extern dim3 threadIdx;
+extern dim3 blockIdx;
+
+enum cudaError_t : std::uint8_t {
+  cudaSuccess,
+  cudaErrorMemoryAllocation,
+  cudaErrorInvalidDevice,
+  cudaErrorInvalidConfiguration,
+};
+enum cudaMemcpyKind : std::uint8_t { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+using cudaStream_t = struct CUstream_st*;
+
+struct cudaLaunchConfig_t {
+  dim3 gridDim;
+  dim3 blockDim;
+  std::size_t dynamicSmemBytes;
+  cudaStream_t stream;
+};
+
+namespace emulator {
+
+/// Under AddressSanitizer, the host may touch the device's memory only while one of these lives.
+struct DeviceAccess {
+  DeviceAccess();
+  DeviceAccess(const DeviceAccess&) = delete;
+  DeviceAccess& operator=(const DeviceAccess&) = delete;
+  ~DeviceAccess();
+};
+
+cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>& kernel);
+
+enum class Meeting : std::uint8_t { block, warp, shuffle, ballot };
+
+/// Waits for all threads of the warp or block, and returns what the warp's lanes brought.
+const std::uint64_t* meet(Meeting meeting, std::uint64_t value = 0);
+
+}  // namespace emulator
+
+inline void __syncthreads() { emulator::meet(emulator::Meeting::block); }
+inline void __syncwarp() { emulator::meet(emulator::Meeting::warp); }
+
+template <class T>
+T __shfl_sync(unsigned /*all_lanes*/, T value, int lane) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof(T));
+  std::memcpy(&value, emulator::meet(emulator::Meeting::shuffle, bits) + lane % 32, sizeof(T));
+  return value;
+}
+
+inline unsigned __ballot_sync(unsigned /*all_lanes*/, bool vote) {
+  const std::uint64_t* votes = emulator::meet(emulator::Meeting::ballot, vote ? 1 : 0);
+  unsigned mask = 0;
+  for (int lane = 0; lane < 32; ++lane) mask |= votes[lane] << lane;
+  return mask;
+}
+
+template <class T>
+T __ldg(const T* from) {
+  return *from;
+}
+
+template <class T>
+void __stwb(T* to, T value) {
+  *to = value;
+}
+
+inline std::uint64_t __umul64hi(std::uint64_t a, std::uint64_t b) {
+  return __uint128_t{a} * b >> 64;
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+template <class... Parameters, class... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               const Arguments&... arguments) {
+  static_assert((sizeof(Parameters) + ...) <= 4096, "a kernel takes at most 4 KiB of arguments");
+  return emulator::launch(*config, [&] { kernel(arguments...); });
+}
+
+cudaError_t cudaMallocAsync(void** data, std::size_t bytes, cudaStream_t stream);
+cudaError_t cudaFreeAsync(void* data, cudaStream_t stream);
+cudaError_t cudaMemsetAsync(void* data, int byte, std::size_t bytes, cudaStream_t stream);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream);
+inline cudaError_t cudaMalloc(void** data, std::size_t bytes) {
+  return cudaMallocAsync(data, bytes, nullptr);
+}
+inline cudaError_t cudaFree(void* data) { return cudaFreeAsync(data, nullptr); }
+inline cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) { return cudaSuccess; }
+
+inline cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
+inline cudaError_t cudaSetDevice(int device) {
+  return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+}
+inline cudaError_t cudaGetLastError() { return cudaSuccess; }
+inline const char* cudaGetErrorString(cudaError_t error) {
+  return error == cudaErrorInvalidDevice ? "invalid device ordinal"
+                                         : "invalid configuration argument";
+}

@@ -1,0 +1,71 @@
+"""Shows that the emulated tests fail when a kernel is broken: `python mutate.py BUILD_DIR`."""
+
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+KERNELS = Path(__file__).resolve().parents[2] / "src" / "cuda"
+BUILD = Path(sys.argv[1]).resolve()
+
+# What is removed, from which file, which tests then fail, and with what.
+MUTATIONS = {
+    "a block's barrier": (
+        "stack_group_points.cu",
+        "__syncthreads();\n",
+        "tiles.move_groups(corner, groups);",
+        "*Grouping*/cuda",
+        "FAILED",
+    ),
+    "a warp's barrier": (
+        "nearest.cu",
+        "__syncwarp();\n",
+        "for (int i = 0; i < axes.size(); ++i) {",
+        "*SearchMatches*/cuda",
+        "FAILED",
+    ),
+    "a bounds check": (
+        "adjacent_difference.cu",
+        "|| first + kBlockSize > size",
+        ") {",
+        "*FlagsMark*/cuda",
+        "AddressSanitizer",
+    ),
+}
+
+
+def is_caught(name):
+    file, removed, following, tests, sign = MUTATIONS[name]
+    source = (KERNELS / file).read_text()
+    pattern = re.escape(removed) + r"(?=\s*" + re.escape(following) + ")"
+    mutated, count = re.subn(pattern, "", source)
+    assert count == 1, f"{file} no longer has {name} there"
+
+    commands = subprocess.check_output(
+        ["ninja", "-C", BUILD, "-t", "commands", "pointkit_tests"], text=True
+    )
+    (compile_file,) = (line for line in commands.splitlines() if line.endswith(f"/{file}"))
+    link = commands.splitlines()[-1].split("&&")[1]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, file).write_text(mutated)
+        compiler = shlex.split(compile_file.partition(" -MD ")[0])
+        subprocess.run(
+            [*compiler, "-w", "-c", f"{folder}/{file}", "-o", f"{folder}/mutant.o"], check=True
+        )
+        # Named before the library, the mutant stands in for the member with the same symbols.
+        linker, *arguments = shlex.split(link)
+        arguments[arguments.index("-o") + 1] = f"{folder}/tests"
+        subprocess.run([linker, f"{folder}/mutant.o", *arguments], cwd=BUILD, check=True)
+        run = subprocess.run(
+            [f"{folder}/tests", f"--gtest_filter={tests}"], capture_output=True, text=True
+        )
+    caught = run.returncode != 0 and sign in run.stdout + run.stderr
+    print(f"without {name} in {file}: {'caught' if caught else 'NOT CAUGHT'}")
+    return caught
+
+
+with ThreadPoolExecutor() as pool:
+    sys.exit(0 if all(list(pool.map(is_caught, MUTATIONS))) else 1)
