@@ -3,6 +3,7 @@ VENV := .venv
 BUILD := build/release
 EMULATED := build/emulated
 XSIMD := $(CURDIR)/$(BUILD)/xsimd/pythran
+USER_PATH := $(PATH)
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
 .PHONY: run build test test-large test-emulated bench gpu-kit gpu-check gpu-rehearsal lint format clean
@@ -47,10 +48,13 @@ gpu-kit: build
 
 # Installs nothing: it uses the packages that PYTHON has.
 gpu-check:
-	$(PYTHON) tests/gpu_check.py --kit "$(KIT)" $(OPTIONS)
+	PATH="$(USER_PATH)" $(PYTHON) tests/gpu_check.py --kit "$(KIT)" $(OPTIONS)
 
+# Without the editable install, which would take the place of the package that the check builds.
 gpu-rehearsal: build $(VENV)/has-test
+	$(VENV)/bin/pip uninstall --quiet --yes pointkit
 	$(VENV)/bin/python tests/gpu_check.py --rehearse --kit $(XSIMD) --build $(BUILD)
+	$(MAKE) build
 
 # ROWS picks the rows whose names contain it, as in `make bench ROWS=chamfer`.
 bench: build $(VENV)/has-bench

@@ -2,6 +2,8 @@
 
 import argparse
 import ctypes
+import re
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -17,6 +19,7 @@ from harness import Call, median_times, print_header, print_row, verdict
 GpuRow = tuple[str, Call, Call, int]
 
 CALLS_IN_A_ROW = 10
+WRONG: list[str] = []
 
 
 def milliseconds(*calls: Call) -> list[float]:
@@ -30,6 +33,30 @@ def milliseconds(*calls: Call) -> list[float]:
 
     times = median_times(*(partial(queue, call) for call in calls), rounds=3, seconds=0.03)
     return [seconds * 1e3 / CALLS_IN_A_ROW for seconds in times]
+
+
+def busiest_kernels(call: Call) -> str:
+    """The GPU's own time, which a slow host does not add to, and the three largest parts of it."""
+    with torch.profiler.profile() as profile:
+        call()
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+    on_gpu = torch.cuda.is_available()
+    events = [e for e in profile.key_averages() if (e.device_type.name == "CUDA") == on_gpu]
+    times = sorted(((e.self_device_time_total, e.key) for e in events), reverse=True)
+    noise = (
+        r"void |pointkit::|cuda::|detail::|\(anonymous namespace\)::|run_block<\(\w+\)\d, |PerTeam<"
+    )
+    parts = ", ".join(f"{time:.0f} `{re.sub(noise, '', name)[:60]}`" for time, name in times[:3])
+    return f"{sum(time for time, _ in times):.0f}: {parts}"
+
+
+def agrees(work: str, ours: Any, theirs: Any) -> None:
+    """A wrong row fails the run, but only after the other rows."""
+    try:
+        assert_close(ours, theirs, rtol=1e-4, atol=1e-3)
+    except AssertionError as error:
+        WRONG.append(f"{work}: {error}")
 
 
 def grouping_rows(shrink: int) -> Iterator[GpuRow]:
@@ -120,9 +147,9 @@ def report_beside_pytorch(shrink: int) -> None:
     source = torch.zeros(2**29 // shrink, dtype=torch.uint8)
     rate = 2 * source.nbytes / milliseconds(partial(torch.empty_like(source).copy_, source))[0]
     title = f"Beside PyTorch (target 1x), and a copy at {rate / 1e6:,.0f} GB/s (70% from 256 MB on)"
-    print_header(title, "Work", "ms", "PyTorch ms", "Ratio", "", "Of a copy", "")
+    print_header(title, "Work", "ms", "PyTorch ms", "Ratio", "", "Of a copy", "", "Kernels (µs)")
     for work, ours, theirs, moved in all_rows(shrink):
-        assert_close(ours(), theirs(), rtol=1e-4, atol=1e-3)
+        agrees(work, ours(), theirs())
         time, peer = milliseconds(ours, theirs)
         share = moved / time / rate
         of_copy = (f"{share:.0%}", verdict(share >= 0.7)) if moved * shrink >= 256e6 else ("", "")
@@ -133,6 +160,7 @@ def report_beside_pytorch(shrink: int) -> None:
             f"{peer / time:.1f}x",
             verdict(peer > time),
             *of_copy,
+            busiest_kernels(ours),
         )
 
 
@@ -182,7 +210,7 @@ def report_chamfer(library: str, shrink: int) -> None:
 
     # The baseline fuses its multiplications, so in a near tie it may choose another neighbour.
     matches = pointkit.chamfer_distance(x, y)[2:]
-    assert_close(ours(), (*brute_force()[:2], *scatter(*matches)))
+    agrees("Chamfer", ours(), (*brute_force()[:2], *scatter(*matches)))
     crowded = torch.zeros_like(matches[0])
     time, peer, spread, piled = milliseconds(
         ours,
@@ -193,6 +221,7 @@ def report_chamfer(library: str, shrink: int) -> None:
     print_header(f"Chamfer, {tuple(x.shape)} on a sphere", "Measure", "Result", "Target", "")
     print_row("forward and backward", f"{time:.3f} ms", "1 ms", verdict(time <= 1))
     print_row("beside tiled brute force", f"{peer / time:.1f}x", "5x", verdict(peer >= 5 * time))
+    print_row("kernels (µs)", busiest_kernels(ours), "", "")
     print_row("backward", f"{spread:.3f} ms", "", "")
     print_row("backward, all choosing one neighbour", f"{piled:.3f} ms", "", "")
 
@@ -209,6 +238,8 @@ def main() -> None:
         torch.set_default_tensor_type(torch.cuda.FloatTensor)  # type: ignore[attr-defined]
     report_beside_pytorch(shrink)
     report_chamfer(arguments.brute_force, shrink)
+    if WRONG:
+        sys.exit("\n".join(WRONG))
 
 
 if __name__ == "__main__":

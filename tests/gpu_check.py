@@ -12,7 +12,8 @@ from datetime import datetime
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TAIL_LINES = 60
+TAIL_LINES = 80
+STEPS = ["benchmarks", "cpp", "python", "memcheck", "racecheck"]
 
 
 def output_of(*command):
@@ -21,6 +22,15 @@ def output_of(*command):
         return "unknown"
     finished = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     return finished.stdout.strip() if finished.returncode == 0 else "unknown"
+
+
+def stop(process):
+    """Interrupted, pytest still prints the failures so far."""
+    os.killpg(process.pid, signal.SIGINT)
+    try:
+        process.wait(5)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
 
 
 class Report:
@@ -41,7 +51,7 @@ class Report:
         start = time.monotonic()
         running = {}
         for name, command in steps.items():
-            log = self.path.with_name(f"{name.replace(' ', '-')}.log")
+            log = self.path.with_name(f"{name}.log")
             with log.open("w") as file:
                 process = subprocess.Popen(
                     ["bash", "-c", command],
@@ -57,7 +67,7 @@ class Report:
                 passed = process.wait(max(self.deadline - time.monotonic(), 0)) == 0
                 outcome = "passed" if passed else "FAILED"
             except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGKILL)
+                stop(process)
                 passed, outcome = False, "OUT OF TIME"
             if not passed:
                 self.failed.append(name)
@@ -94,7 +104,8 @@ def main():
     parser.add_argument("--kit", help="a folder that holds xsimd/, and maybe googletest/")
     parser.add_argument("--build", type=Path, default=ROOT / "build" / "gpu")
     parser.add_argument("--reports", type=Path, default=ROOT / "build" / "gpu-reports")
-    parser.add_argument("--seconds", type=int, default=570, help="when to stop and report")
+    parser.add_argument("--seconds", type=int, default=560, help="when to stop and report")
+    parser.add_argument("--only", nargs="+", choices=STEPS, default=STEPS, help="after the build")
     parser.add_argument("--rehearse", action="store_true", help="run what needs no GPU")
     arguments = parser.parse_args()
     card = output_of("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
@@ -118,21 +129,30 @@ def main():
     report.write(f"- nvcc: {output_of('nvcc', '--version').splitlines()[-1]}")
 
     python = shlex.quote(sys.executable)
-    tests = (
-        shlex.quote(str(build / "tests/cpp/pointkit_tests"))
-        + " --gtest_brief=1 --gtest_filter='*/cuda'"
-    )
+    tests = shlex.quote(str(build / "tests/cpp/pointkit_tests")) + " --gtest_filter='*/cuda'"
     baseline = shlex.quote(str(build / "benchmarks/libpointkit_brute_force.so"))
-    suites = {"C++ tests": tests, "Python tests": f"{python} -m pytest -q -m gpu"}
+    # The tests provoke errors of the API on purpose.
+    sanitizer = "compute-sanitizer --error-exitcode 1 --report-api-errors no --tool"
+    commands = {
+        "benchmarks": f"{python} benchmarks/gpu.py {baseline} {'--rehearse' * arguments.rehearse}",
+        "cpp": tests,
+        "python": f"{python} -m pytest -v -m gpu",
+    }
     if not arguments.rehearse:
-        # The tests provoke errors of the API on purpose.
-        sanitizer = "compute-sanitizer --error-exitcode 1 --report-api-errors no --tool"
-        suites |= {tool: f"{sanitizer} {tool} {tests}" for tool in ("memcheck", "racecheck")}
-    if report.run({"build": build_command(build, build / "site", kit, arguments.rehearse)}):
-        # Alone on the GPU, and before the steps whose time is least certain.
-        mode = "--rehearse" if arguments.rehearse else ""
-        report.run({"benchmarks": f"{python} benchmarks/gpu.py {baseline} {mode}"})
-        report.run(suites)
+        commands |= {tool: f"{sanitizer} {tool} {tests}" for tool in ("memcheck", "racecheck")}
+    site = build / "site"
+    imports = "import hypothesis, ml_dtypes, pytest, scipy, torch"
+    # An editable install would take the place of the new build.
+    is_new = f"import pointkit._core as c; assert c.__file__.startswith({str(site)!r}), c.__file__"
+    prepare = [
+        f"{python} -c {shlex.quote(imports)}",
+        build_command(build, site, kit, arguments.rehearse),
+        f"{python} -c {shlex.quote(is_new)}",
+    ]
+    if report.run({"build": " && ".join(prepare)}):
+        # Benchmarks have the GPU to themselves, and the steps whose time is least certain go last.
+        for stage in (["benchmarks"], ["cpp", "python"], ["memcheck", "racecheck"]):
+            report.run({s: commands[s] for s in stage if s in commands and s in arguments.only})
     report.write(
         f"\n## Failed: {', '.join(report.failed)}" if report.failed else "\n## No step failed"
     )

@@ -45,7 +45,7 @@ class Pooling {
       : axes_(x, values),
         x_(x.data<T>()),
         size_(x.size()),
-        skew_(static_cast<int>(reinterpret_cast<std::uintptr_t>(x.data()) / sizeof(T) % kSize)),
+        skew_(skew_of(x)),
         line_packs_(ceil_div(axes_.width.longest_window() + kSize - line_alignment(), kSize)),
         plane_lines_(axes_.height.longest_window()),
         packs_(line_packs_.value() * plane_lines_.value() * axes_.depth.longest_window()),
@@ -95,6 +95,10 @@ class Pooling {
     std::int64_t start;
     unsigned wanted;  ///< a bit for each element
   };
+
+  static int skew_of(const ConstView& x) {
+    return static_cast<int>(reinterpret_cast<std::uintptr_t>(x.data()) / sizeof(T) % kSize);
+  }
 
   // Every line of every window starts a multiple of this many elements into a pack.
   [[nodiscard]] std::int64_t line_alignment() const {

@@ -1,5 +1,7 @@
 """What only a real GPU can show."""
 
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -33,7 +35,7 @@ def test_two_runs_give_the_same_bits(work):
 
 
 def test_a_graph_captures_a_step_and_replays_it_on_new_data(work):
-    """Capturing fails on any sync, on any other stream and on any other allocator."""
+    """A sync fails the capture, and work on another stream is missing from the replay."""
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
@@ -42,12 +44,16 @@ def test_a_graph_captures_a_step_and_replays_it_on_new_data(work):
     with torch.cuda.graph(graph, stream=side):
         captured = everything(*work)
     work[1].detach().mul_(2)
+    torch.cuda.synchronize()
+    for result in captured:
+        result.fill_(77)
     graph.replay()
     assert_identical(captured, everything(*work))
 
 
 def test_scratch_is_pytorchs_and_is_given_back():
     x = torch.rand(100_000, 3, device="cuda")
+    gc.collect()
     before = torch.cuda.memory_allocated()
     torch.cuda.reset_peak_memory_stats()
     pointkit.chamfer_loss(x, x).item()
