@@ -4,7 +4,7 @@ import argparse
 import ctypes
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.testing import assert_close
 
 import pointkit
-from harness import Call, median_times, print_header, print_row, verdict
+from harness import Call, median_times, print_header, print_row, sweeps, verdict
 
 # The work, pointkit's call, PyTorch's, and the bytes read and written if they are the limit.
 GpuRow = tuple[str, Call, Call, int]
@@ -164,26 +164,90 @@ def report_beside_pytorch(shrink: int) -> None:
         )
 
 
-def load_brute_force(library: str) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
-    kernel = ctypes.CDLL(library).nearest
-    kernel.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_int] * 2 + [ctypes.c_void_p] * 2
+def launch(library: ctypes.CDLL, name: str, *arguments: Any) -> None:
+    """Runs a baseline, unless this is a rehearsal."""
+    kernel = getattr(library, name)
+    values = [
+        ctypes.c_void_p(a.data_ptr())
+        if isinstance(a, Tensor)
+        else ctypes.c_float(a)
+        if isinstance(a, float)
+        else a
+        for a in arguments
+    ]
+    if arguments[0].is_cuda and (error := kernel(*values)):
+        raise RuntimeError(f"the baseline {name} failed with CUDA error {error}")
 
+
+def report_neighbourhoods(library: ctypes.CDLL, shrink: int) -> None:
+    points = torch.tensor(sweeps()[0][::shrink])
+    centres = points[pointkit.farthest_point_sample(points, 4096 // shrink)]
+    clouds = torch.nn.functional.normalize(torch.randn(8, 24_000 // shrink, 3), dim=-1)
+    count = 6000 // shrink
+
+    def neighbours(query: Tensor, radius: float) -> Tensor:
+        idx = torch.empty(len(query), 16, dtype=torch.int32)
+        launch(library, "neighbours", query, len(query), points, len(points), radius, idx)
+        return idx
+
+    def sample() -> Tensor:
+        idx = torch.empty(8, count, dtype=torch.int32)
+        launch(
+            library,
+            "sample",
+            clouds,
+            *clouds.shape[:2],
+            count,
+            1024,
+            torch.full(clouds.shape[:2], torch.inf),
+            idx,
+        )
+        return idx
+
+    rows: list[tuple[str, Call, Call, int]] = [
+        (
+            "kNN, KITTI on itself",
+            lambda: pointkit.knn(points, points, 16).idx,
+            partial(neighbours, points, 0.0),
+            10,
+        ),
+        (
+            "ball query, 4,096 centres in KITTI",
+            lambda: pointkit.ball_query(centres, points, 0.8, 16).idx,
+            partial(neighbours, centres, 0.8),
+            10,
+        ),
+        (
+            "sampling 6,000 of 24,000, batch 8",
+            partial(pointkit.farthest_point_sample, clouds, count),
+            sample,
+            4,
+        ),
+    ]
+    print_header("Beside the usual kernels", "Work", "ms", "Ratio", "Target", "", "Kernels (µs)")
+    for work, ours, theirs, target in rows:
+        # The baselines fuse their multiplications, which turns a few near ties.
+        if points.is_cuda and (ours() == theirs())[:, :100].float().mean() < 0.99:
+            WRONG.append(f"{work}: the indices differ")
+        time, peer = milliseconds(ours, theirs)
+        print_row(
+            work,
+            f"{time:.3f}",
+            f"{peer / time:.1f}x",
+            f"{target}x",
+            verdict(peer >= target * time),
+            busiest_kernels(ours),
+        )
+
+
+def report_chamfer(library: ctypes.CDLL, shrink: int) -> None:
     def nearest(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         dist, idx = torch.empty(x.shape[:2]), torch.empty(x.shape[:2], dtype=torch.int32)
+        launch(library, "nearest", x, y, *x.shape[:2], dist, idx)
         if x.is_cpu:  # a rehearsal
             dist, idx = (x[:, :, None] - y[:, None]).square().sum(-1).min(2)
-            return dist, idx
-        if error := kernel(
-            x.data_ptr(), y.data_ptr(), *x.shape[:2], dist.data_ptr(), idx.data_ptr()
-        ):
-            raise RuntimeError(f"the brute-force kernel failed with CUDA error {error}")
         return dist, idx
 
-    return nearest
-
-
-def report_chamfer(library: str, shrink: int) -> None:
-    nearest = load_brute_force(library)
     x, y = torch.nn.functional.normalize(
         torch.randn(2, max(32 // shrink, 1), 16384 // min(shrink, 16), 3), dim=-1
     )
@@ -237,7 +301,9 @@ def main() -> None:
         # Unlike set_default_device, this adds nothing to the time of each call.
         torch.set_default_tensor_type(torch.cuda.FloatTensor)  # type: ignore[attr-defined]
     report_beside_pytorch(shrink)
-    report_chamfer(arguments.brute_force, shrink)
+    library = ctypes.CDLL(arguments.brute_force)
+    report_chamfer(library, shrink)
+    report_neighbourhoods(library, shrink)
     if WRONG:
         sys.exit("\n".join(WRONG))
 

@@ -174,7 +174,8 @@ void report_search(const char* x_file, const char* y_file) {
   const auto [ours, peer] = race(
       [&] {
         chamfer_distance(view(x.xyz, {x.size(), 3}), view(y.xyz, {y.size(), 3}), view(dist1),
-                         view(dist2), view(idx1), view(idx2), {}, {.threads = 1});
+                         view(dist2), view(idx1), view(idx2), pointkit::Norm::l2, {},
+                         {.threads = 1});
       },
       [&] {
         nanoflann_nearest(x, y, peer1);

@@ -25,6 +25,11 @@ def tiny_calls() -> list[partial[Any]]:
         partial(pointkit.adaptive_max_pool3d, volume, 1),
         partial(pointkit.adaptive_max_pool3d_grad, *pooled, volume.shape),
         partial(pointkit.coalesce_sparse, 1, rows, table, points),
+        partial(pointkit.knn, points, points, 2),
+        partial(pointkit.ball_query, points, points, 1.0, 2),
+        partial(pointkit.farthest_point_sample, points, 2),
+        partial(pointkit.group_points, points, table),
+        partial(pointkit.query_and_group, points, points, points, 1.0, 2),
     ]
 
 

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import neighbourhoods
 import pointkit
 import scaling
 from harness import Row, median_times, print_header, print_row, sweeps, verdict
@@ -52,7 +53,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     print(pointkit.build_info())
-    if rows := [row for row in ROWS if arguments.only in row.operator]:
+    if rows := [row for row in ROWS + neighbourhoods.ROWS if arguments.only in row.operator]:
         report_races(rows)
     sections = {
         "native": lambda: report_native(arguments.native),

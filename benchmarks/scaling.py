@@ -28,28 +28,26 @@ def pair(kind: str, count: int) -> list[Any]:
     return [CLOUD_KINDS[kind](p) for p in sphere(np.random.default_rng(0), 2, count)]
 
 
+SEARCHES: dict[str, Callable[[Any, Any], Any]] = {
+    "chamfer_distance": pointkit.chamfer_distance,
+    "knn": lambda x, y: pointkit.knn(x, y, 8),
+    # The ball shrinks as the cloud grows, so that on a surface it holds about 16 points.
+    "ball_query": lambda x, y: pointkit.ball_query(x, y, 8 / len(y) ** 0.5, 8),
+    "farthest_point_sample": lambda x, _: (pointkit.farthest_point_sample(x, len(x) // 32),),
+}
+
+
 def report_growth() -> None:
-    print_header(
-        "Growth of `chamfer_distance`",
-        "Clouds",
-        "50,000 (ms)",
-        "500,000 (ms)",
-        "Factor",
-        "At most",
-        "",
-    )
+    title = "Time for 500,000 points over that for 50,000 (at most 20)"
+    print_header(title, "Clouds", *(f"`{name}`" for name in SEARCHES))
     for kind in CLOUD_KINDS:
-        calls = (partial(pointkit.chamfer_distance, *pair(kind, n)) for n in (50_000, 500_000))
-        small, large = median_times(*calls, rounds=3)
-        factor = large / small
-        print_row(
-            kind,
-            f"{small * 1e3:.2f}",
-            f"{large * 1e3:.1f}",
-            f"{factor:.1f}",
-            "20",
-            verdict(factor <= 20),
-        )
+        pairs, cells = [pair(kind, n) for n in (50_000, 500_000)], []
+        for search in SEARCHES.values():
+            small, large = median_times(
+                *(partial(search, *p) for p in pairs), rounds=3, seconds=0.05
+            )
+            cells.append(f"{large / small:.1f} {verdict(large / small <= 20)}")
+        print_row(kind, *cells)
 
 
 def with_threads(count: int, call: Call) -> Any:
@@ -65,23 +63,33 @@ def resident_bytes(field: str) -> int:
     return 1024 * int(status[field].split()[0])
 
 
-def scratch_per_point() -> float:
+def scratch_per_point(name: str) -> float:
     x, y = pair("surface", 2_000_000)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident_bytes("VmRSS")
-    outputs = sum(array.nbytes for array in pointkit.chamfer_distance(x, y))
-    return float(resident_bytes("VmHWM") - before - outputs) / (len(x) + len(y))
+    outputs = sum(array.nbytes for array in SEARCHES[name](x, y))
+    return float(resident_bytes("VmHWM") - before - outputs) / (
+        len(x) if "sample" in name else len(x) + len(y)
+    )
 
 
 def report_resources() -> None:
-    print_header("Threads and memory of `chamfer_distance`", "Measure", "Result", "Target", "")
+    print_header("Threads and memory", "Measure", "Result", "Target", "")
     search = partial(pointkit.chamfer_distance, *sweeps())
     one, two = median_times(*(partial(with_threads, n, search) for n in (1, 2)))
-    print_row("two threads over one, KITTI", f"{one / two:.2f}x", "1.7x", verdict(one / two >= 1.7))
-    # In a process of its own, which has no scratch cached yet.
-    scratch = float(subprocess.check_output([sys.executable, __file__]))
-    print_row("scratch, bytes a point", f"{scratch:.0f}", "64", verdict(scratch <= 64))
+    print_row(
+        "two threads over one, Chamfer on KITTI",
+        f"{one / two:.2f}x",
+        "1.7x",
+        verdict(one / two >= 1.7),
+    )
+    for name in SEARCHES:
+        # In a process of its own, which has no scratch cached yet.
+        scratch = float(subprocess.check_output([sys.executable, __file__, name]))
+        print_row(
+            f"scratch of `{name}`, bytes a point", f"{scratch:.0f}", "64", verdict(scratch <= 64)
+        )
 
 
 if __name__ == "__main__":
-    print(scratch_per_point())
+    print(scratch_per_point(sys.argv[1]))

@@ -6,66 +6,26 @@
 
 #include <cstdint>
 #include <exception>
-#include <optional>
+#include <vector>
 
 #include "arrays.h"
+#include "call.h"
 #include "cpu/isa.h"
 #include "pointkit/pointkit.h"
-#include "runtime.h"
-
-namespace nb = nanobind;
 
 namespace pointkit::bindings {
 namespace {
 
-// The arguments and outputs of one operator, in the order of its description in Python.
-class Call {
- public:
-  Call(const nb::tuple& arguments, const nb::tuple& outputs, nb::handle runtime)
-      : arguments_(arguments), outputs_(outputs), runtime_(runtime) {}
+struct Binder {
+  nb::module_& module;
 
-  [[nodiscard]] View in(int at) const { return to_view(arguments_[at]); }
-  [[nodiscard]] View out(int at) const { return to_view(outputs_[at]); }
-  template <class T>
-  [[nodiscard]] T get(int at) const {
-    return nb::cast<T>(arguments_[at]);
-  }
-
-  /// An output that the argument at `wanted` can switch off.
-  [[nodiscard]] std::optional<View> out_if(int at, int wanted) const {
-    return get<bool>(wanted) ? std::optional(out(at)) : std::nullopt;
-  }
-  [[nodiscard]] CloudCounts counts(int at) const {
-    return {to_optional_view(arguments_[at]), to_optional_view(arguments_[at + 1])};
-  }
-  [[nodiscard]] ChamferLossOptions loss_options(int at) const {
-    return {get<bool>(at), static_cast<Directions>(get<int>(at + 1)),
-            static_cast<BatchReduction>(get<int>(at + 2))};
-  }
-  [[nodiscard]] Context context() const { return runtime_.context(); }
-  [[nodiscard]] Context context(int check_indices) const {
-    Context result = context();
-    result.check_indices = get<std::optional<bool>>(check_indices);
-    return result;
-  }
-
- private:
-  const nb::tuple& arguments_;
-  const nb::tuple& outputs_;
-  Runtime runtime_;
-};
-
-template <class Operation, class... Arguments>
-void without_gil(Operation operation, const Arguments&... arguments) {
-  const nb::gil_scoped_release release;
-  operation(arguments...);
-}
-
-void bind_operators(nb::module_& module) {
-  const auto bind = [&](const char* name, void (*run)(const Call&)) {
+  void operator()(const char* name, void (*run)(const Call&)) const {
     module.def(name, [run](const nb::tuple& arguments, const nb::tuple& outputs,
                            nb::handle runtime) { run({arguments, outputs, runtime}); });
-  };
+  }
+};
+
+void bind_core(Binder bind) {
   bind("adjacent_difference",
        [](const Call& c) { without_gil(adjacent_difference, c.in(0), c.out(0), c.context()); });
   bind("adaptive_max_pool3d", [](const Call& c) {
@@ -75,21 +35,26 @@ void bind_operators(nb::module_& module) {
     without_gil(adaptive_max_pool3d_grad, c.in(0), c.in(1), c.out(0), c.context(2));
   });
   bind("chamfer_distance", [](const Call& c) {
-    without_gil(chamfer_distance, c.in(0), c.in(1), c.out(0), c.out(1), c.out(2), c.out(3),
-                c.counts(2), c.context(4));
+    c.search(7, [&](const Searched& points, const CloudCounts& counts) {
+      without_gil(chamfer_distance, c.in(0), points, c.out(0), c.out(1), c.out(2), c.out(3),
+                  c.norm(6), counts, c.context(4));
+    });
   });
   bind("chamfer_distance_grad", [](const Call& c) {
     without_gil(chamfer_distance_grad, c.in(0), c.in(1), c.in(2), c.in(3), c.in(4), c.in(5),
-                c.out_if(0, 9), c.out_if(1, 10), c.counts(6), c.context(8));
+                c.out_if(0, 9), c.out_if(1, 10), c.norm(11), c.counts(6), c.context(8));
   });
   bind("chamfer_loss", [](const Call& c) {
-    without_gil(chamfer_loss, c.in(0), c.in(1), c.out(0), c.loss_options(4), c.counts(2),
-                c.context(7));
+    c.search(8, [&](const Searched& points, const CloudCounts& counts) {
+      without_gil(chamfer_loss, c.in(0), points, c.out(0), c.loss_options(4), counts, c.context(7));
+    });
   });
   bind("chamfer_loss_and_matches", [](const Call& c) {
-    without_gil(chamfer_loss_and_matches, c.in(0), c.in(1), c.out(0),
-                ChamferMatches{c.out(1), c.out(2), c.out(3), c.out(4)}, c.loss_options(4),
-                c.counts(2), c.context(7));
+    c.search(8, [&](const Searched& points, const CloudCounts& counts) {
+      without_gil(chamfer_loss_and_matches, c.in(0), points, c.out(0),
+                  ChamferMatches{c.out(1), c.out(2), c.out(3), c.out(4)}, c.loss_options(4), counts,
+                  c.context(7));
+    });
   });
   bind("chamfer_loss_grad", [](const Call& c) {
     without_gil(chamfer_loss_grad, c.in(0), c.in(1),
@@ -106,6 +71,63 @@ void bind_operators(nb::module_& module) {
   bind("stack_group_points_grad", [](const Call& c) {
     without_gil(stack_group_points_grad, c.in(0), c.in(1), c.in(2), c.in(3), c.out(0),
                 c.context(4));
+  });
+}
+
+void bind_searches(Binder bind) {
+  bind("knn", [](const Call& c) {
+    c.search(4, [&](const Searched& points, const CloudCounts& counts) {
+      without_gil(knn, c.in(0), points, c.out(0), c.out(1), c.norm(8), counts, c.context(5));
+    });
+  });
+  bind("ball_query", [](const Call& c) {
+    c.search(4, [&](const Searched& points, const CloudCounts& counts) {
+      without_gil(ball_query, c.in(0), points, c.out(0), c.out(1), c.ball(8),
+                  static_cast<BallOrder>(c.get<int>(10)), counts, c.context(5));
+    });
+  });
+  bind("knn_grad", [](const Call& c) {
+    without_gil(knn_grad, c.in(0), c.in(1), c.in(4), c.in(5), c.out_if(0, 8), c.out_if(1, 9),
+                c.norm(6), c.counts(2), c.context(7));
+  });
+  bind("farthest_point_sample", [](const Call& c) {
+    using Numbers = std::vector<std::int64_t>;
+    const SampleOptions options = {c.get<Numbers>(3), c.get<std::int64_t>(4), c.get<Numbers>(5),
+                                   c.in_if_given(1)};
+    without_gil(farthest_point_sample, c.in(0), c.out(0), options, c.context(6));
+  });
+  bind("Index", [](const Call& c) {
+    std::optional<Index> index;
+    without_gil([&](const auto&... arguments) { index.emplace(arguments...); }, c.in(0),
+                c.in_if_given(1), c.context());
+    built_indices().emplace(c.get<std::int64_t>(2),
+                            std::move(*index));  // NOLINT(*-optional-access)
+  });
+  bind.module.def("drop_index", [](std::int64_t key) { built_indices().erase(key); });
+}
+
+void bind_gathers(Binder bind) {
+  bind("gather_points", [](const Call& c) {
+    without_gil(gather_points, c.in(0), c.in(1), c.out(0), c.gather_options(2), c.context(5));
+  });
+  bind("group_points", [](const Call& c) {
+    without_gil(group_points, c.in(0), c.in(1), c.out(0), c.gather_options(2), c.context(5));
+  });
+  bind("group_points_grad", [](const Call& c) {
+    without_gil(group_points_grad, c.in(0), c.in(1), c.out(0),
+                c.get<std::optional<std::int64_t>>(7), c.gather_options(2), c.context(5));
+  });
+  bind("weighted_gather", [](const Call& c) {
+    without_gil(weighted_gather, c.in(0), c.in(1), c.in(6), c.out(0), c.gather_options(2),
+                c.context(5));
+  });
+  bind("weighted_gather_grad", [](const Call& c) {
+    without_gil(weighted_gather_grad, c.in(0), c.in(1), c.in(6), c.in(7), c.out_if(0, 8),
+                c.out_if(1, 9), c.gather_options(2), c.context(5));
+  });
+  bind("query_and_group", [](const Call& c) {
+    without_gil(query_and_group, c.in(0), c.in(1), c.in_if_given(6), c.out(0), c.out(1), c.ball(7),
+                c.get<bool>(10), c.gather_options(2), c.context(5));
   });
 }
 
@@ -149,8 +171,10 @@ void translate_type_error(const std::exception_ptr& error, void* /*payload*/) {
 }  // namespace pointkit::bindings
 
 NB_MODULE(_core, module) {
-  nb::register_exception_translator(pointkit::bindings::translate_type_error);
-  pointkit::bindings::bind_operators(module);
+  nanobind::register_exception_translator(pointkit::bindings::translate_type_error);
+  pointkit::bindings::bind_core({module});
+  pointkit::bindings::bind_searches({module});
+  pointkit::bindings::bind_gathers({module});
   pointkit::bindings::bind_arrays(module);
   pointkit::bindings::bind_settings(module);
 }

@@ -18,23 +18,14 @@ from torch import Tensor, nn
 from tqdm import trange
 
 from pointkit.torch import ChamferLoss
+from shapes import random_shapes
 
 BATCH, POINTS, SEEN_POINTS = 16, 2048, 256
 
 
 def make_shapes(count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    """The part that a scanner sees, and the whole, of balls, boxes, cylinders and rings."""
-    ball = nn.functional.normalize(torch.randn(count, POINTS, 3, generator=generator), dim=-1)
-    box = ball / ball.abs().amax(-1, keepdim=True)
-    radius, height = ball[..., :2].norm(dim=-1, keepdim=True), ball[..., 2:]
-    cylinder = ball / torch.maximum(radius, height.abs())
-    around_tube = torch.pi * height
-    ring = torch.cat(
-        [ball[..., :2] / radius * (1 + 0.3 * around_tube.cos()), 0.3 * around_tube.sin()], -1
-    )
-    each = torch.arange(count)
-    whole = torch.stack([ball, box, cylinder, ring])[each % 4, each]
-    whole = whole * (0.4 + 0.5 * torch.rand(count, 1, 3, generator=generator))
+    """The part that a scanner sees, and the whole."""
+    whole = random_shapes(count, POINTS, generator)
     some = whole[:, : 2 * SEEN_POINTS]
     nearer_half = (some @ torch.randn(count, 3, 1, generator=generator)).topk(SEEN_POINTS, dim=1)
     return some.take_along_dim(nearer_half.indices, dim=1), whole

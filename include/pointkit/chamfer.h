@@ -3,29 +3,23 @@
 #include <cstdint>
 #include <optional>
 
+#include "pointkit/clouds.h"
 #include "pointkit/context.h"
+#include "pointkit/index.h"
 #include "pointkit/view.h"
 
-// Clouds are floats: (N, D) and (M, D), or (B, N, D) and (B, M, D). Distances are float64 if either
-// cloud is, else float32. Indices are int32 or int64, relative to their own cloud.
+// See clouds.h for the forms of clouds.
 namespace pointkit {
 
-/// Makes a batch ragged. Each is (B,), int32 or int64: the lengths of padded (B, N, D) clouds,
-/// where either may be left out, or the rows of stacked (N, D) clouds, where both are needed.
-struct CloudCounts {
-  std::optional<ConstView> x = std::nullopt;
-  std::optional<ConstView> y = std::nullopt;
-};
-
-/// For each point, the squared distance to the nearest point of the other cloud, and its index.
+/// For each point, the distance to the nearest point of the other cloud, and its index.
 ///
 /// The lowest index wins a tie. The index is -1 for a point without a neighbour (distance +inf),
 /// for one that is not finite (NaN), and for padding (0).
 /// @param dist1, idx1 the shape of `x` less its last axis
 /// @param dist2, idx2 likewise for `y`
-void chamfer_distance(const ConstView& x, const ConstView& y, const View& dist1, const View& dist2,
-                      const View& idx1, const View& idx2, const CloudCounts& counts = {},
-                      const Context& context = {});
+void chamfer_distance(const ConstView& x, const Searched& y, const View& dist1, const View& dist2,
+                      const View& idx1, const View& idx2, Norm norm = Norm::l2,
+                      const CloudCounts& counts = {}, const Context& context = {});
 
 /// The gradient of chamfer_distance. An index of -1 drops that pair's term.
 ///
@@ -34,8 +28,8 @@ void chamfer_distance(const ConstView& x, const ConstView& y, const View& dist1,
 void chamfer_distance_grad(const ConstView& xyz1, const ConstView& xyz2, const ConstView& idx1,
                            const ConstView& idx2, const ConstView& grad_dist1,
                            const ConstView& grad_dist2, const std::optional<View>& grad_xyz1,
-                           const std::optional<View>& grad_xyz2, const CloudCounts& counts = {},
-                           const Context& context = {});
+                           const std::optional<View>& grad_xyz2, Norm norm = Norm::l2,
+                           const CloudCounts& counts = {}, const Context& context = {});
 
 /// How the mean distances from x to y and from y to x combine.
 enum class Directions : std::uint8_t { sum, mean, x_to_y };
@@ -52,7 +46,7 @@ struct ChamferLossOptions {
 /// The Chamfer loss. A pair with an empty side gives 0 and is left out of the batch mean.
 ///
 /// @param loss the distances' dtype; shape (), or (B,) for a batch with BatchReduction::none
-void chamfer_loss(const ConstView& x, const ConstView& y, const View& loss,
+void chamfer_loss(const ConstView& x, const Searched& y, const View& loss,
                   const ChamferLossOptions& options = {}, const CloudCounts& counts = {},
                   const Context& context = {});
 
@@ -66,7 +60,7 @@ struct ChamferMatches {
 
 /// chamfer_loss, keeping what chamfer_loss_grad needs. Directions::x_to_y treats all of `y` as
 /// padding in `matches`.
-void chamfer_loss_and_matches(const ConstView& x, const ConstView& y, const View& loss,
+void chamfer_loss_and_matches(const ConstView& x, const Searched& y, const View& loss,
                               const ChamferMatches& matches, const ChamferLossOptions& options = {},
                               const CloudCounts& counts = {}, const Context& context = {});
 

@@ -14,6 +14,16 @@ from pointkit._chamfer import (
 )
 from pointkit._coalesce_sparse import SparseEntries, coalesce_sparse
 from pointkit._core import __version__
+from pointkit._farthest_point_sample import farthest_point_sample
+from pointkit._group_points import (
+    Grouped,
+    gather_points,
+    group_points,
+    query_and_group,
+    weighted_gather,
+)
+from pointkit._index import Index
+from pointkit._neighbours import Neighbours, ball_query, knn
 from pointkit._settings import BuildInfo, build_info, get_num_threads, set_num_threads
 from pointkit._stack_group_points import stack_group_points, stack_group_points_grad
 
@@ -21,21 +31,31 @@ __all__ = [
     "BuildInfo",
     "ChamferDistance",
     "ChamferGradients",
+    "Grouped",
+    "Index",
+    "Neighbours",
     "Pooled",
     "SparseEntries",
     "__version__",
     "adaptive_max_pool3d",
     "adaptive_max_pool3d_grad",
     "adjacent_difference",
+    "ball_query",
     "build_info",
     "chamfer_distance",
     "chamfer_distance_grad",
     "chamfer_loss",
     "coalesce_sparse",
+    "farthest_point_sample",
+    "gather_points",
     "get_num_threads",
+    "group_points",
+    "knn",
+    "query_and_group",
     "set_num_threads",
     "stack_group_points",
     "stack_group_points_grad",
+    "weighted_gather",
 ]
 
 

@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._arguments import index_check, index_dtype_name, size
+from pointkit._arguments import index_check, index_dtype_name, is_sequence, size
 from pointkit._operator import DTYPES, Array, Indices, Operator, Outputs
 
 _KEEP = -1  # stands for None in an output size
@@ -35,12 +35,6 @@ def _adaptive_max_pool3d_grad(
     return [(input_shape, grad_values.dtype)]
 
 
-def _is_sequence(value: Any) -> bool:
-    if isinstance(value, (tuple, list, int)):  # all that PyTorch 2.4 can trace here
-        return not isinstance(value, int)
-    return getattr(value, "ndim", 0) == 1
-
-
 def adaptive_max_pool3d(
     x: Array, output_size: int | Sequence[int | None], *, index_dtype: Any = np.int64
 ) -> Pooled:
@@ -58,7 +52,7 @@ def adaptive_max_pool3d(
     """
     name = "adaptive_max_pool3d"
     given: Any = output_size
-    if not _is_sequence(given):
+    if not is_sequence(given):
         sizes = [size(name, "output_size", given)] * 3
     elif len(given) == 3:
         sizes = [_KEEP if n is None else size(name, "output_size", n) for n in given]
@@ -87,7 +81,7 @@ def adaptive_max_pool3d_grad(
         An array of `input_shape`, in the dtype of `grad_values`.
     """
     name = "adaptive_max_pool3d_grad"
-    if not _is_sequence(input_shape):
+    if not is_sequence(input_shape):
         came = type(input_shape).__name__
         raise TypeError(f"{name}: input_shape must be a sequence of ints, but is {came}")
     shape = [size(name, "input_shape", n) for n in input_shape]

@@ -12,14 +12,14 @@ def size(function: str, name: str, value: Any) -> Any:
     if not is_int and type(value).__name__ == "SymInt":
         return value
     try:
-        number = value if is_int else operator.index(value)
+        whole = value if is_int else operator.index(value)
     except TypeError:
         raise TypeError(
             f"{function}: {name} must be an int, but is {type(value).__name__}"
         ) from None
-    if number < 0:
-        raise ValueError(f"{function}: {name} must not be negative, but is {number}")
-    return number
+    if whole < 0:
+        raise ValueError(f"{function}: {name} must not be negative, but is {whole}")
+    return whole
 
 
 def index_dtype_name(function: str, name: str, dtype: Any) -> str:
@@ -56,3 +56,21 @@ def flag(function: str, name: str, value: Any) -> bool:
 
 def index_check(function: str, check_indices: Any) -> bool | None:
     return None if check_indices is None else flag(function, "check_indices", check_indices)
+
+
+def norm_order(function: str, norm: Any) -> int:
+    if not isinstance(norm, (int, np.integer)) or norm not in (1, 2):
+        raise ValueError(f"{function}: norm must be 1 or 2, but is {norm!r}")
+    return 1 if norm == 1 else 2
+
+
+def number(function: str, name: str, value: Any) -> float:
+    if not isinstance(value, (float, int, np.floating, np.integer)):
+        raise TypeError(f"{function}: {name} must be a number, but is {type(value).__name__}")
+    return float(value)
+
+
+def is_sequence(value: Any) -> bool:
+    if isinstance(value, (tuple, list, int)):  # all that PyTorch 2.4 can trace here
+        return not isinstance(value, int)
+    return getattr(value, "ndim", 0) == 1

@@ -2,8 +2,19 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from pointkit._arguments import choice, flag, index_check, index_dtype_name
-from pointkit._operator import DTYPES, Array, Indices, Operator, OptionalCounts, Outputs, is_tensor
+from pointkit._arguments import choice, flag, index_check, index_dtype_name, norm_order
+from pointkit._index import Index, searched
+from pointkit._operator import (
+    DTYPES,
+    Array,
+    Indices,
+    Operator,
+    OptionalCounts,
+    Outputs,
+    distance_dtype,
+    gradients,
+    is_tensor,
+)
 
 _DIRECTIONS = ("sum", "mean", "x_to_y")
 _REDUCTIONS = ("mean", "sum", "none")
@@ -21,24 +32,15 @@ class ChamferGradients(NamedTuple):
     grad_xyz2: Array
 
 
-def _distance_dtype(x: Array, y: Array) -> Any:
-    return DTYPES["float64" if x.itemsize == 8 or y.itemsize == 8 else "float32"]
-
-
 def _matches(x: Array, y: Array, index_dtype: str) -> Outputs:
-    dtype = _distance_dtype(x, y)
+    dtype = distance_dtype(x, y)
     of_x, of_y = x.shape[:-1], y.shape[:-1]
     return [(of_x, dtype), (of_y, dtype), (of_x, DTYPES[index_dtype]), (of_y, DTYPES[index_dtype])]
 
 
 def _loss(x: Array, y: Array, x_counts: OptionalCounts, reduction: int) -> Outputs:
     batch = x.shape[:-2] if x_counts is None else x_counts.shape
-    return [(batch if _REDUCTIONS[reduction] == "none" else (), _distance_dtype(x, y))]
-
-
-def _gradients(x: Array, y: Array, for_x: bool, for_y: bool) -> Outputs:
-    """A gradient that is not wanted is left empty."""
-    return [(x.shape if for_x else (0,), x.dtype), (y.shape if for_y else (0,), y.dtype)]
+    return [(batch if _REDUCTIONS[reduction] == "none" else (), distance_dtype(x, y))]
 
 
 @Operator
@@ -49,6 +51,8 @@ def _chamfer_distance(
     y_counts: OptionalCounts,
     check_indices: bool | None,
     index_dtype: str,
+    norm: int,
+    index_key: int,
 ) -> Outputs:
     return _matches(x, y, index_dtype)
 
@@ -66,8 +70,9 @@ def _chamfer_distance_grad(
     check_indices: bool | None,
     for_x: bool,
     for_y: bool,
+    norm: int,
 ) -> Outputs:
-    return _gradients(xyz1, xyz2, for_x, for_y)
+    return gradients((xyz1, for_x), (xyz2, for_y))
 
 
 @Operator
@@ -80,6 +85,7 @@ def _chamfer_loss(
     directions: int,
     reduction: int,
     check_indices: bool | None,
+    index_key: int,
 ) -> Outputs:
     return _loss(x, y, x_counts, reduction)
 
@@ -94,6 +100,7 @@ def _chamfer_loss_and_matches(
     directions: int,
     reduction: int,
     check_indices: bool | None,
+    index_key: int,
 ) -> Outputs:
     return _loss(x, y, x_counts, reduction) + _matches(x, y, "int32")
 
@@ -116,13 +123,14 @@ def _chamfer_loss_grad(
     for_x: bool,
     for_y: bool,
 ) -> Outputs:
-    return _gradients(x, y, for_x, for_y)
+    return gradients((x, for_x), (y, for_y))
 
 
 def chamfer_distance(
     x: Array,
-    y: Array,
+    y: Array | Index,
     *,
+    norm: int = 2,
     x_counts: OptionalCounts = None,
     y_counts: OptionalCounts = None,
     index_dtype: Any = np.int64,
@@ -133,7 +141,8 @@ def chamfer_distance(
     The search is exact, and the lowest index wins a tie.
 
     Args:
-        x, y: floats, (N, D) and (M, D), or (B, N, D) and (B, M, D).
+        x, y: floats, (N, D) and (M, D), or (B, N, D) and (B, M, D). `y` may be an `Index`.
+        norm: 2 for the squared distance, 1 for the Manhattan distance.
         x_counts, y_counts: (B,) lengths of padded 3-D clouds, or rows of stacked 2-D ones.
         index_dtype: int64 or int32.
         check_indices: whether counts that are on a GPU are checked or clamped; by default clamped.
@@ -146,7 +155,11 @@ def chamfer_distance(
     name = "chamfer_distance"
     check = index_check(name, check_indices)
     dtype = index_dtype_name(name, "index_dtype", index_dtype)
-    return ChamferDistance(*_chamfer_distance.run(x, y, x_counts, y_counts, check, dtype))
+    points, counts, key = searched(name, y, "y_counts", y_counts)
+    order = norm_order(name, norm)
+    return ChamferDistance(
+        *_chamfer_distance.run(x, points, x_counts, counts, check, dtype, order, key)
+    )
 
 
 def chamfer_distance_grad(
@@ -157,6 +170,7 @@ def chamfer_distance_grad(
     grad_dist1: Array,
     grad_dist2: Array,
     *,
+    norm: int = 2,
     x_counts: OptionalCounts = None,
     y_counts: OptionalCounts = None,
     check_indices: bool | None = None,
@@ -164,7 +178,7 @@ def chamfer_distance_grad(
     """The gradient of `chamfer_distance` with respect to both clouds.
 
     Args:
-        xyz1, xyz2, x_counts, y_counts: the clouds, as for `chamfer_distance`.
+        xyz1, xyz2, norm, x_counts, y_counts: the clouds, as for `chamfer_distance`.
         idx1, idx2: int32 or int64, one for each point; -1 drops that pair's term.
         grad_dist1, grad_dist2: one for each point, in the points' dtype or the distances'.
         check_indices: whether any other index out of range raises `IndexError` or counts as -1.
@@ -175,14 +189,25 @@ def chamfer_distance_grad(
     check = index_check("chamfer_distance_grad", check_indices)
     return ChamferGradients(
         *_chamfer_distance_grad.run(
-            xyz1, xyz2, idx1, idx2, grad_dist1, grad_dist2, x_counts, y_counts, check, True, True
+            xyz1,
+            xyz2,
+            idx1,
+            idx2,
+            grad_dist1,
+            grad_dist2,
+            x_counts,
+            y_counts,
+            check,
+            True,
+            True,
+            norm_order("chamfer_distance_grad", norm),
         )
     )
 
 
 def chamfer_loss(
     x: Array,
-    y: Array,
+    y: Array | Index,
     *,
     squared: bool = True,
     directions: Literal["sum", "mean", "x_to_y"] = "sum",
@@ -206,17 +231,19 @@ def chamfer_loss(
         A scalar in the distances' dtype, or (B,) for a batch with `reduction="none"`.
     """
     name = "chamfer_loss"
+    points, counts, key = searched(name, y, "y_counts", y_counts)
     arguments = (
         x,
-        y,
+        points,
         x_counts,
-        y_counts,
+        counts,
         flag(name, "squared", squared),
         choice(name, "directions", directions, _DIRECTIONS),
         choice(name, "reduction", reduction, _REDUCTIONS),
         index_check(name, check_indices),
+        key,
     )
-    if is_tensor(x) and is_tensor(y) and (x.requires_grad or y.requires_grad):
+    if is_tensor(x) and is_tensor(points) and (x.requires_grad or points.requires_grad):
         return _chamfer_loss_and_matches.run(*arguments)[0]
     (loss,) = _chamfer_loss.run(*arguments)
     return loss if is_tensor(loss) else loss[()]

@@ -10,6 +10,7 @@ import numpy as np
 from pointkit import _core
 
 Array: TypeAlias = Annotated[Any, "array"]
+OptionalArray: TypeAlias = Annotated[Any, "optional array"]
 Indices: TypeAlias = Annotated[Any, "indices"]
 Counts: TypeAlias = Annotated[Any, "counts"]  # may be on the host, whatever the data is on
 OptionalCounts: TypeAlias = Annotated[Any, "optional counts"]
@@ -35,6 +36,15 @@ def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
+def gradients(*inputs: tuple[Array, bool]) -> Outputs:
+    """The gradient of each array, left empty unless it is wanted."""
+    return [(array.shape if wanted else (0,), array.dtype) for array, wanted in inputs]
+
+
+def distance_dtype(x: Array, y: Array) -> Any:
+    return DTYPES["float64" if x.itemsize == 8 or y.itemsize == 8 else "float32"]
+
+
 class Operator:
     """Turns a function that describes an operator's outputs into the operator.
 
@@ -52,8 +62,8 @@ class Operator:
             for position, (name, kind) in enumerate(describe_outputs.__annotations__.items())
             if hasattr(kind, "__metadata__")
         ]
-        self._required = bytes(at for at, _, kind in self.arrays if kind != "optional counts")
-        self._optional = bytes(at for at, _, kind in self.arrays if kind == "optional counts")
+        self._required = bytes(at for at, _, kind in self.arrays if not kind.startswith("optional"))
+        self._optional = bytes(at for at, _, kind in self.arrays if kind.startswith("optional"))
         # The first array of data decides the library and the device of a call.
         self.lead, self.lead_name = next(a[:2] for a in self.arrays if a[2] == "array")
 
@@ -73,17 +83,21 @@ class Operator:
     def _run_packed(self, arguments: list[Any]) -> tuple[Any, ...]:
         handles = arguments.copy()
         for position, name, kind in self.arrays:
-            if arguments[position] is not None or kind != "optional counts":
-                arguments[position] = self._packed(name, arguments[position], kind)
+            if arguments[position] is not None or not kind.startswith("optional"):
+                arguments[position] = self.packed(name, arguments[position], kind)
                 handles[position] = _handle(arguments[position])
         outputs = self._allocate(arguments)
         self.kernel(tuple(handles), tuple(map(_handle, outputs)), _DEFAULT_THREADS)
         return outputs
 
-    def _packed(self, name: str, value: Any, kind: str) -> Any:
+    def packed(self, name: str, value: Any, kind: str) -> Any:
         if is_tensor(value) and not (kind.endswith("counts") and value.is_cpu):
             raise TypeError(f"{self.name}: {name} is a torch tensor, but {self.lead_name} is not")
-        if kind == "array" and isinstance(value, (list, tuple)) and any(map(is_tensor, value[:1])):
+        if (
+            kind.endswith("array")
+            and isinstance(value, (list, tuple))
+            and any(map(is_tensor, value[:1]))
+        ):
             raise TypeError(
                 f"{self.name}: {name} is a list of tensors; stack them, or join them with counts"
             )
@@ -93,7 +107,7 @@ class Operator:
             array = np.asarray(value, order="C")
         except ValueError as error:
             raise ValueError(f"{self.name}: {name} is not an array: {error}") from None
-        if kind != "array" and array.size == 0 and array is not value:
+        if not kind.endswith("array") and array.size == 0 and array is not value:
             return array.astype(np.int64)  # NumPy takes [] for floats
         dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
         if dtype not in _NATIVE_DTYPES and dtype.type.__name__ != "bfloat16":

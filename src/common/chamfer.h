@@ -22,6 +22,7 @@ struct ChamferGradSide {
   const ConstView& indices;
   const ConstView& grad_dist;
   const std::optional<View>& grad_points;
+  std::int64_t slots = 1;  ///< indices for each point
 };
 
 /// Other pairs give 0, and are left out of the batch mean.

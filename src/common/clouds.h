@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
 #include "common/range.h"
-#include "pointkit/view.h"
+#include "pointkit/clouds.h"
 
 namespace pointkit {
 
@@ -28,13 +29,34 @@ struct Clouds {
   }
 };
 
+/// What a search keeps for each query: the first k whose distance is from `low` to `high`.
+struct Selection {
+  Norm norm = Norm::l2;
+  std::int64_t k = 1;
+  double low = 0;
+  double high = std::numeric_limits<double>::infinity();
+  bool by_index = false;  ///< else by distance, and then by index
+
+  [[nodiscard]] bool is_nearest() const {
+    return k == 1 && low == 0 && high == std::numeric_limits<double>::infinity() && !by_index;
+  }
+};
+
 struct CloudPairs {
   std::int64_t dims;
   Clouds x;
   Clouds y;
   std::vector<Segment> x_to_y;  ///< entries: a cloud's rows in x; rows: its partner's in y
   std::vector<Segment> y_to_x;
+  Selection selection = {};
+  const void* y_trees = nullptr;  ///< from the back end's build_trees, if there are any
 };
+
+/// The segments with `slots` entries for each that they have.
+inline std::vector<Segment> with_slots(std::vector<Segment> segments, std::int64_t slots) {
+  for (auto& [entries, rows] : segments) entries = {entries.begin * slots, entries.end * slots};
+  return segments;
+}
 
 /// The most points in one cloud of a search: an index must fit among the normal floats.
 constexpr std::int64_t kMaxCloudSize = 2'000'000'000;

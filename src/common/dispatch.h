@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "common/inline.h"
-#include "pointkit/dtype.h"
+#include "pointkit/view.h"
 
 // From a dtype to a C++ type: `visit_float(dtype, [&]<class T> { ... })`.
 namespace pointkit {
@@ -25,6 +25,12 @@ POINTKIT_INLINE DType unsigned_like(DType dtype) {
 /// The dtype of Widened<T>.
 POINTKIT_INLINE DType widened(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
+}
+
+/// The dtype of distances between two clouds.
+POINTKIT_INLINE DType distance_dtype(const ConstView& x, const ConstView& y) {
+  return x.dtype() == DType::float64 || y.dtype() == DType::float64 ? DType::float64
+                                                                    : DType::float32;
 }
 
 /// What coalescing adds up in.
@@ -56,6 +62,12 @@ POINTKIT_INLINE decltype(auto) visit_real(DType dtype, const Body& body) {
 template <class Body>
 POINTKIT_INLINE decltype(auto) visit_index(DType dtype, const Body& body) {
   return visit_dtype<std::int64_t, std::int32_t>(dtype, body);
+}
+
+/// For kernels that only copy floats: the unsigned integer of their width.
+template <class Body>
+POINTKIT_INLINE decltype(auto) visit_width(DType dtype, const Body& body) {
+  return visit_dtype<std::uint32_t, std::uint16_t, std::uint64_t>(unsigned_like(dtype), body);
 }
 
 /// Passes the number of dimensions as a constant where it has tuned code, and 0 elsewhere.

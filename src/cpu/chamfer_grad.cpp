@@ -1,33 +1,39 @@
 #include "cpu/simd/chamfer_grad.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "cpu/chamfer.h"
 #include "cpu/converted.h"
 #include "cpu/scatter_add.h"
+#include "cpu/search.h"
 
 namespace pointkit::cpu {
 namespace {
 
 class RealSide {
  public:
-  RealSide(const ChamferGradSide& side, DType dtype, const Context& context)
+  RealSide(const ChamferGradSide& side, DType dtype, Norm norm, const Context& context)
       : points_(side.points, dtype, context),
         grad_dist_(side.grad_dist, dtype, context),
-        indices_(side.indices) {}
+        side_(side),
+        norm_(norm) {}
 
   [[nodiscard]] simd::ChamferSide elements() const {
-    return {points_.elements(), source(indices_), grad_dist_.elements(), indices_.size()};
+    return {points_.elements(),    source(side_.indices),
+            grad_dist_.elements(), side_.points.size() / side_.points.extent(-1),
+            side_.slots,           norm_};
   }
 
  private:
   Converted points_;
   Converted grad_dist_;
-  const ConstView& indices_;
+  const ChamferGradSide& side_;
+  Norm norm_;
 };
 
 void write_gradient(const simd::ChamferSide& own, const simd::ChamferSide& other,
-                    std::span<const Segment> own_to_other, std::span<const Segment> other_to_own,
+                    std::span<const Segment> own_to_other, const std::vector<Segment>& other_to_own,
                     const View& gradient, const Context& context) {
   const auto subtract = for_active_isa([]<Isa isa> { return &simd::subtract_chosen_terms<isa>; });
   const auto add_own = for_active_isa([]<Isa isa> { return &simd::add_own_terms<isa>; });
@@ -37,10 +43,16 @@ void write_gradient(const simd::ChamferSide& own, const simd::ChamferSide& other
     subtract(own, other, dims, share.rows.begin, picks, sums);
   };
   const auto finish = [&](const Share& share, Target sums) {
-    add_own(own, other, dims, {share.rows, share.segment.entries}, sums);
+    // The last cloud that starts at or before the share: an empty one has no share.
+    const auto cloud =
+        std::ranges::upper_bound(own_to_other, share.rows.begin, {},
+                                 [](const Segment& pair) { return pair.entries.begin; }) -
+        1;
+    add_own(own, other, dims, {share.rows, cloud->rows}, sums);
     round_sums({share.segment, share.rows, {0, dims}}, sums);
   };
-  scatter_add({other.indices, other_to_own, simd::padded_dims(dims), own.points.dtype, false},
+  scatter_add({other.indices, with_slots(other_to_own, other.slots), simd::padded_dims(dims),
+               own.points.dtype, false},
               context, add, finish);
   for_each_padding(own_to_other, own.row_count, [&](Range rows) {
     std::memset((target(gradient) + rows.begin * dims).data, 0,
@@ -52,8 +64,8 @@ void write_gradient(const simd::ChamferSide& own, const simd::ChamferSide& other
 
 void chamfer_distance_grad(const ChamferGradSide& x, const ChamferGradSide& y,
                            const CloudPairs& pairs, DType distance_dtype, const Context& context) {
-  const RealSide real_x(x, distance_dtype, context);
-  const RealSide real_y(y, distance_dtype, context);
+  const RealSide real_x(x, distance_dtype, pairs.selection.norm, context);
+  const RealSide real_y(y, distance_dtype, pairs.selection.norm, context);
   if (x.grad_points) {
     write_gradient(real_x.elements(), real_y.elements(), pairs.x_to_y, pairs.y_to_x, *x.grad_points,
                    context);

@@ -8,6 +8,7 @@
 #include "cpu/chamfer.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
+#include "cpu/search.h"
 
 namespace pointkit::cpu {
 namespace {
@@ -52,7 +53,7 @@ void search_and_reduce(const ConstView& x, const ConstView& y, const CloudPairs&
                        const ChamferLossOptions& options, const Neighbours& of_x,
                        const std::optional<Neighbours>& of_y, const View& loss,
                        const Context& context) {
-  chamfer_distance(x, y, pairs, of_x, of_y, context);
+  search(x, y, pairs, of_x, of_y, context);
   const std::int64_t count = std::ssize(pairs.x_to_y);
   std::vector<double> losses(count);
   const std::int64_t grain = grain_for((x.size() + y.size()) / larger(count, 1));

@@ -131,7 +131,7 @@ std::array<SpatialIndex, 2> build_indices(const std::array<Cloud, 2>& clouds, st
     return Task{&build, {{0, build.index.size}, true}};
   };
   for_each_build([&](const Cloud& cloud, simd::IndexBuild& build) {
-    build.index.size = load(cloud, build);
+    if (cloud.size > 0) build.index.size = load(cloud, build);
     plan_levels(build.index);
     if (threads == 1 && build.index.size > 0) finish(build, whole(build).subtree);
   });

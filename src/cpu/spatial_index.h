@@ -78,4 +78,9 @@ std::int64_t index_bytes(DType dtype, std::int64_t dims, std::int64_t size);
 std::array<SpatialIndex, 2> build_indices(const std::array<Cloud, 2>& clouds, std::int64_t dims,
                                           std::byte* memory, int threads);
 
+inline SpatialIndex build_index(const Cloud& cloud, std::int64_t dims, std::byte* memory,
+                                int threads) {
+  return build_indices({cloud, {cloud.points, 0}}, dims, memory, threads)[0];
+}
+
 }  // namespace pointkit::cpu

@@ -10,9 +10,10 @@
 namespace pointkit::cpu {
 
 void stack_group_points(const ConstView& features, const ConstView& indices,
-                        std::span<const Segment> segments, const View& y, const Context& context) {
+                        std::span<const Segment> segments, const View& y, const Context& context,
+                        Source prefix) {
   const auto kernel = for_active_isa([]<Isa isa> { return &simd::gather_groups<isa>; });
-  const std::int64_t channels = y.extent(1);
+  const std::int64_t channels = features.extent(-1);
   const std::int64_t slots = y.extent(2);
   const std::int64_t row_bytes = channels * size_of(y.dtype());
   const std::int64_t grain = grain_for(row_bytes * slots);
@@ -22,8 +23,9 @@ void stack_group_points(const ConstView& features, const ConstView& indices,
   std::memset(zero_row.data(), 0, row_bytes);
   const Scratch<const void*> rows(context, slots, workers);
   const Scratch<std::byte> staging(context, simd::staging_bytes(slots), workers);
-  const simd::Grouping grouping = {source(features), source(indices), target(y), channels, slots,
-                                   zero_row.data(),  should_stream(y)};
+  const simd::Grouping grouping = {
+      source(features), prefix, y.extent(1) - channels, source(indices), target(y),
+      channels,         slots,  zero_row.data(),        should_stream(y)};
   parallel_for(y.extent(0), grain, workers, [&](Range centres, int worker) {
     for_each_overlap(segments, {centres.begin * slots, centres.end * slots}, [&](Segment part) {
       kernel(grouping, {{part.entries.begin / slots, part.entries.end / slots}, part.rows},
@@ -32,16 +34,16 @@ void stack_group_points(const ConstView& features, const ConstView& indices,
   });
 }
 
-void stack_group_points_grad(const ConstView& grad_y, const ConstView& indices,
-                             std::span<const Segment> segments, const View& grad_features,
-                             const Context& context) {
+void scatter_groups(Source grad_y, const Groups& groups, Source indices,
+                    std::span<const Segment> segments, Target rows, const Context& context) {
   const auto kernel = for_active_isa([]<Isa isa> { return &simd::add_groups<isa>; });
-  const std::int64_t channels = grad_y.extent(1);
   const auto add = [&](const Share& share, const simd::Picks& picks, Target sums) {
-    kernel(source(grad_y), channels, grad_y.extent(2), share.columns, picks, sums);
+    if (picks.count > 0)
+      kernel(grad_y + groups.first_channel * groups.size, groups.all_channels, groups.size,
+             share.columns, picks, sums);
   };
-  scatter_add({source(indices), segments, channels, widened(grad_y.dtype())}, context, add,
-              RoundSums(target(grad_features), channels));
+  scatter_add({indices, segments, groups.channels(), widened(grad_y.dtype)}, context, add,
+              RoundSums(rows, groups.channels()));
 }
 
 }  // namespace pointkit::cpu

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "common/elements.h"
+#include "common/gather.h"
 #include "common/range.h"
 #include "pointkit/context.h"
 #include "pointkit/view.h"
@@ -9,11 +11,13 @@
 // The entries of `segments` are the flat positions in `indices`.
 namespace pointkit::cpu {
 
+/// If `y` has more channels than `features`, its first ones are copied from `prefix`.
 void stack_group_points(const ConstView& features, const ConstView& indices,
-                        std::span<const Segment> segments, const View& y, const Context& context);
+                        std::span<const Segment> segments, const View& y, const Context& context,
+                        Source prefix = {});
 
-void stack_group_points_grad(const ConstView& grad_y, const ConstView& indices,
-                             std::span<const Segment> segments, const View& grad_features,
-                             const Context& context);
+/// The gradient: adds each entry's channels to its row.
+void scatter_groups(Source grad_y, const Groups& groups, Source indices,
+                    std::span<const Segment> segments, Target rows, const Context& context);
 
 }  // namespace pointkit::cpu

@@ -2,7 +2,7 @@
 
 #include "common/dispatch.h"
 #include "cuda/chamfer.h"
-#include "cuda/nearest.cuh"
+#include "cuda/search.cuh"
 #include "cuda/warp.cuh"
 
 namespace pointkit::cuda {
@@ -63,29 +63,7 @@ void reduce(const Gpu& gpu, const DevicePairs& pairs, const T* of_x, const T* of
   });
 }
 
-class ScratchNeighbours {
- public:
-  ScratchNeighbours(const Gpu& gpu, std::int64_t rows, DType dtype)
-      : distances_(gpu, rows * size_of(dtype)),
-        indices_(gpu, rows),
-        views_{View(distances_.data(), dtype, {rows}, gpu.device()),
-               view(indices_.data(), {rows}, gpu.device())} {}
-
-  [[nodiscard]] const Neighbours& views() const { return views_; }
-
- private:
-  Buffer<std::byte> distances_;
-  Buffer<std::int32_t> indices_;
-  Neighbours views_;
-};
-
 }  // namespace
-
-void chamfer_distance(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
-                      const Neighbours& of_x, const Neighbours& of_y, const Context& context) {
-  const Gpu gpu(x.device(), context);
-  find_nearest(gpu, x, y, {gpu, pairs}, of_x, of_y, true);
-}
 
 void chamfer_loss(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
                   const ChamferLossOptions& options, const View& loss,
@@ -94,7 +72,7 @@ void chamfer_loss(const ConstView& x, const ConstView& y, const CloudPairs& pair
   const DevicePairs on_device(gpu, pairs);
   const bool both_ways = options.directions != Directions::x_to_y;
   const auto run = [&](const Neighbours& of_x, const Neighbours& of_y) {
-    find_nearest(gpu, x, y, on_device, of_x, of_y, both_ways);
+    search(gpu, x, y, on_device, of_x, of_y, both_ways);
     visit_real(loss.dtype(), [&]<class T> {
       reduce(gpu, on_device, of_x.distances.data<T>(), of_y.distances.data<T>(), options,
              loss.mutable_data<T>());

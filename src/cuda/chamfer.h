@@ -8,9 +8,6 @@
 
 namespace pointkit::cuda {
 
-void chamfer_distance(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
-                      const Neighbours& of_x, const Neighbours& of_y, const Context& context);
-
 void chamfer_distance_grad(const ChamferGradSide& x, const ChamferGradSide& y,
                            const CloudPairs& pairs, DType distance_dtype, const Context& context);
 

@@ -1,8 +1,8 @@
 #include "common/dispatch.h"
 #include "cuda/chamfer.h"
-#include "cuda/nearest.cuh"
 #include "cuda/points.cuh"
 #include "cuda/scatter_add.cuh"
+#include "cuda/search.cuh"
 
 namespace pointkit::cuda {
 namespace {
@@ -12,14 +12,21 @@ struct Side {
   Points<T> points;
   Lookup partners;
   Floats<T> grad_dist;
+  std::int64_t slots;
+  Norm norm;
 
-  Side(const ChamferGradSide& side, const CloudRows& own, const CloudRows& other)
+  Side(const ChamferGradSide& side, const CloudRows& own, const CloudRows& other, Norm norm)
       : points(side.points, own),
-        partners{Integers(side.indices), own, other},
-        grad_dist(side.grad_dist) {}
+        partners{Integers(side.indices), own, other, Divisor(side.slots)},
+        grad_dist(side.grad_dist),
+        slots(side.slots),
+        norm(norm) {}
 
-  [[nodiscard]] __device__ T term(std::int64_t row, std::int64_t axis, T partner) const {
-    return (2 * grad_dist[row]) * (points(row, axis) - partner);
+  [[nodiscard]] __device__ T term(std::int64_t entry, std::int64_t axis, T partner) const {
+    const T offset = points(entry / partners.slots, axis) - partner;
+    const T grad = grad_dist[entry];
+    return norm == Norm::l1 ? (offset > 0 ? grad : 0) - (offset < 0 ? grad : 0)
+                            : (2 * grad) * offset;
   }
 };
 
@@ -28,7 +35,7 @@ template <class T>
 void write_gradient(const Gpu& gpu, const Side<T>& own, const Side<T>& other, const T* distances,
                     const std::optional<View>& gradient) {
   if (!gradient || gradient->size() == 0) return;
-  const SortedEntries order(gpu, other.partners, other.points.clouds.row_count);
+  const SortedEntries order(gpu, other.partners, other.points.clouds.row_count * other.slots);
   const Floats<T> out(*gradient);
   scatter_add<T>(
       gpu, order.arrays(), own.points.dims,
@@ -36,8 +43,10 @@ void write_gradient(const Gpu& gpu, const Side<T>& own, const Side<T>& other, co
         return -other.term(entry, axis, own.points(row, axis));
       },
       [=] __device__(std::int64_t row, std::int64_t axis, T sum) {
-        const std::int64_t partner = own.partners[row];
-        if (partner >= 0) sum += own.term(row, axis, other.points(partner, axis));
+        for (auto entry = row * own.slots; entry < (row + 1) * own.slots; ++entry) {
+          const std::int64_t partner = own.partners[entry];
+          if (partner >= 0) sum += own.term(entry, axis, other.points(partner, axis));
+        }
         const bool is_lost = distances != nullptr && distances[row] != distances[row];
         out.set(row * own.points.dims + axis, is_lost ? kNaN<T> : sum);
       });
@@ -46,8 +55,8 @@ void write_gradient(const Gpu& gpu, const Side<T>& own, const Side<T>& other, co
 template <class T>
 void write_gradients(const Gpu& gpu, const ChamferGradSide& x, const ChamferGradSide& y,
                      const DevicePairs& pairs, const T* x_distances, const T* y_distances) {
-  const Side<T> of_x(x, pairs.x.rows(), pairs.y.rows());
-  const Side<T> of_y(y, pairs.y.rows(), pairs.x.rows());
+  const Side<T> of_x(x, pairs.x.rows(), pairs.y.rows(), pairs.host.selection.norm);
+  const Side<T> of_y(y, pairs.y.rows(), pairs.x.rows(), pairs.host.selection.norm);
   write_gradient(gpu, of_x, of_y, x_distances, x.grad_points);
   write_gradient(gpu, of_y, of_x, y_distances, y.grad_points);
 }

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <array>
+#include <vector>
 
 #include "cuda/clouds.cuh"
 #include "cuda/launch.cuh"
@@ -31,19 +33,16 @@ struct Parcel {
   __device__ void operator()(std::int64_t i) const { destination[i] = numbers[i]; }
 };
 
-void upload(const Gpu& gpu, const Clouds& clouds, std::int64_t* table) {
-  for (std::int64_t first = 0; first < clouds.count; first += kParcelSize) {
-    Parcel parcel = {{}, table + first};
-    const std::int64_t count = smaller(clouds.count - first, kParcelSize);
-    for (std::int64_t i = 0; i < count; ++i) {
-      const Range rows = clouds.rows[first + i];
-      parcel.numbers[i] = clouds.padded ? rows.size() : rows.end;
-    }
+}  // namespace
+
+void upload(const Gpu& gpu, std::span<const std::int64_t> numbers, std::int64_t* destination) {
+  for (std::int64_t first = 0; first < std::ssize(numbers); first += kParcelSize) {
+    Parcel parcel = {{}, destination + first};
+    const std::int64_t count = smaller(std::ssize(numbers) - first, kParcelSize);
+    std::copy_n(numbers.begin() + first, count, parcel.numbers.begin());
     for_each(gpu, count, parcel);
   }
 }
-
-}  // namespace
 
 DeviceClouds::DeviceClouds(const Gpu& gpu, const Clouds& clouds)
     : table_(gpu, needs_table(clouds) ? clouds.count : 0),
@@ -58,7 +57,10 @@ DeviceClouds::DeviceClouds(const Gpu& gpu, const Clouds& clouds)
   } else if (!needs_table(clouds)) {
     if (clouds.counts != nullptr) rows_.table = Integers(*clouds.counts);
   } else if (clouds.counts->device() == kHost) {
-    upload(gpu, clouds, table_.data());
+    std::vector<std::int64_t> table;
+    table.reserve(clouds.count);
+    for (const Range& rows : clouds.rows) table.push_back(clouds.padded ? rows.size() : rows.end);
+    upload(gpu, table, table_.data());
   } else {
     sum_clamped(gpu, *clouds.counts, clouds.row_count, table_.data());
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "common/clouds.h"
 #include "cuda/divisor.cuh"
@@ -73,6 +74,9 @@ struct CloudRows {
              smaller(rows.begin + ((rank + 1) << shift), rows.end)}};
   }
 };
+
+/// From the host, without waiting, and in a way that a CUDA graph can capture.
+void upload(const Gpu& gpu, std::span<const std::int64_t> numbers, std::int64_t* destination);
 
 /// Puts on the GPU what CloudRows needs there.
 class DeviceClouds {

@@ -42,6 +42,22 @@ void Gpu::release(void* data, std::size_t bytes) const {
   cudaFreeAsync(data, stream_);
 }
 
+std::shared_ptr<void> Gpu::allocate_lasting(std::size_t bytes) const {
+  void* data = nullptr;
+  if (bytes > 0) throw_if_failed(cudaMalloc(&data, bytes));
+  return {data, cudaFree};
+}
+
+std::shared_ptr<const void> lasting_copy(const ConstView& array, const Context& context) {
+  const Gpu gpu(array.device(), context);
+  const std::size_t bytes = array.size() * size_of(array.dtype());
+  auto memory = gpu.allocate_lasting(bytes);
+  if (bytes > 0)
+    throw_if_failed(
+        cudaMemcpyAsync(memory.get(), array.data(), bytes, cudaMemcpyDeviceToDevice, gpu.stream()));
+  return memory;
+}
+
 void download(const ConstView& array, void* host, const Context& context) {
   if (array.size() == 0) return;
   const Gpu gpu(array.device(), context);

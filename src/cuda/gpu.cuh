@@ -25,6 +25,9 @@ class Gpu {
   [[nodiscard]] void* allocate(std::size_t bytes) const;
   void release(void* data, std::size_t bytes) const;
 
+  /// Memory that outlives the call. Freeing it waits for all work on the GPU.
+  [[nodiscard]] std::shared_ptr<void> allocate_lasting(std::size_t bytes) const;
+
  private:
   int device_;
   int previous_ = 0;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "common/gather.h"
 #include "cuda/divisor.cuh"
 #include "cuda/elements.cuh"
 #include "cuda/launch.cuh"
@@ -34,12 +35,14 @@ class GroupTiles {
     std::int64_t slot;
   };
 
-  GroupTiles(const ConstView& groups, const void* rows)
-      : centres_(groups.extent(0)),
-        channels_(groups.extent(1)),
-        slots_(groups.extent(2)),
+  /// @param first the first channel in use of the first group
+  GroupTiles(const Groups& groups, const void* first, const void* rows)
+      : centres_(groups.count),
+        channels_(groups.channels()),
+        all_channels_(groups.all_channels),
+        slots_(groups.size),
         wide_rows_(channels_ % kWide == 0 && Pack<Word>::can_start_at(rows)),
-        wide_groups_(slots_ % kWide == 0 && Pack<Word>::can_start_at(groups.data())),
+        wide_groups_(slots_ % kWide == 0 && Pack<Word>::can_start_at(first)),
         tile_channels_(smaller(channels_, kMaxChannels)),
         pitch_(static_cast<int>(round_up(tile_channels_.value(), 2 * kPadding)) + kPadding),
         tile_slots_(smaller(slots_, room())),
@@ -151,13 +154,14 @@ class GroupTiles {
       const Corner at = {corner.centre + centre, corner.channel + channel, corner.slot + slot};
       const bool exists = at.centre < centres_ && at.channel < channels_ && at.slot < slots_;
       return Place<Array>{
-          exists ? groups + ((at.centre * channels_ + at.channel) * slots_ + at.slot) : nullptr,
+          exists ? groups + ((at.centre * all_channels_ + at.channel) * slots_ + at.slot) : nullptr,
           static_cast<int>((centre * tile_slots_.value() + slot) * pitch_ + channel)};
     });
   }
 
   std::int64_t centres_;
   std::int64_t channels_;
+  std::int64_t all_channels_;
   std::int64_t slots_;
   bool wide_rows_;
   bool wide_groups_;

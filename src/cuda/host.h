@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "pointkit/context.h"
 #include "pointkit/view.h"
@@ -15,5 +16,8 @@ constexpr std::int64_t kMaxSorted = 2'000'000'000;
 
 /// Copies an array from its GPU, and waits for that.
 void download(const ConstView& array, void* host, const Context& context);
+
+/// A copy on the same GPU that outlives the call.
+std::shared_ptr<const void> lasting_copy(const ConstView& array, const Context& context);
 
 }  // namespace pointkit::cuda

@@ -28,9 +28,9 @@ __device__ T& warp_shared() {
   return shared<T>()[thread_in_block() / kWarpSize];
 }
 
-/// Few is 64 for each thread, and many 128. The value is how many blocks then share a
+/// Few is 64 for each thread, many 128, and all 255. The value is how many blocks then share a
 /// multiprocessor.
-enum class Registers : std::uint8_t { few = 4, many = 2 };
+enum class Registers : std::uint8_t { few = 4, many = 2, all = 1 };
 
 /// Loads that a thread of a memory-bound kernel has in flight.
 constexpr int kLoadsAtOnce = 4;

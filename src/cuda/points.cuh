@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "cuda/clouds.cuh"
@@ -10,6 +11,11 @@ namespace pointkit::cuda {
 template <class T>
 __device__ bool is_finite_number(T value) {
   return value > -kInfinity<T> && value < kInfinity<T>;
+}
+
+template <class T>
+__device__ T length_term(Norm norm, T offset) {
+  return norm == Norm::l1 ? std::abs(offset) : offset * offset;
 }
 
 /// The points of a batch of clouds.

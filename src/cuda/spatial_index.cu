@@ -165,21 +165,41 @@ std::int64_t boxes_below(const CloudRows& clouds, int level) {
   return count;
 }
 
+template <class T>
+Tree<T> lay_out(const Points<T>& points, std::int64_t largest, void* memory) {
+  Tree<T> tree = {points, static_cast<Point<T>*>(memory), {}};
+  auto* boxes = reinterpret_cast<Box<T>*>(tree.points + points.clouds.row_count);
+  for (int level = 0; level <= Tree<T>::top_level(largest); ++level)
+    tree.levels[level] = boxes + boxes_below<T>(points.clouds, level);
+  return tree;
+}
+
 }  // namespace
 
 template <class T>
-SpatialIndex<T>::SpatialIndex(const Gpu& gpu, const Points<T>& points, std::int64_t largest)
-    : points_(gpu, points.clouds.row_count),
-      boxes_(gpu, boxes_below<T>(points.clouds, Tree<T>::top_level(largest) + 1)),
-      tree_{points, points_.data(), {}} {
+SpatialIndex<T>::SpatialIndex(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
+                              const void* built)
+    : memory_(gpu, built != nullptr ? 0 : bytes(points.clouds, largest)),
+      tree_(
+          lay_out(points, largest, built != nullptr ? const_cast<void*>(built) : memory_.data())) {
+  if (built == nullptr) build(gpu, points, largest, memory_.data());
+}
+
+template <class T>
+std::int64_t SpatialIndex<T>::bytes(const CloudRows& clouds, std::int64_t largest) {
+  return clouds.row_count * sizeof(Point<T>) +
+         boxes_below<T>(clouds, Tree<T>::top_level(largest) + 1) * sizeof(Box<T>);
+}
+
+template <class T>
+void SpatialIndex<T>::build(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
+                            void* memory) {
   if (points.clouds.row_count == 0) return;
-  const int top = Tree<T>::top_level(largest);
-  for (int level = 0; level <= top; ++level)
-    tree_.levels[level] = boxes_.data() + boxes_below<T>(points.clouds, level);
+  const Tree<T> tree = lay_out(points, largest, memory);
   SortablePairs<std::uint64_t> order(gpu, points.clouds.row_count);
   sort_along_curve(gpu, points, largest, order);
-  build_blocks(gpu, tree_, order.values());
-  for (int level = 1; level <= top; ++level) build_level(gpu, tree_, level);
+  build_blocks(gpu, tree, order.values());
+  for (int level = 1; level <= Tree<T>::top_level(largest); ++level) build_level(gpu, tree, level);
 }
 
 template class SpatialIndex<float>;

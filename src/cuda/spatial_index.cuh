@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -67,14 +68,44 @@ template <class T>
 class SpatialIndex {
  public:
   /// @param largest no cloud has more points
-  SpatialIndex(const Gpu& gpu, const Points<T>& points, std::int64_t largest);
+  /// @param built   what build() has filled, or null to build now
+  SpatialIndex(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
+               const void* built = nullptr);
+
+  static std::int64_t bytes(const CloudRows& clouds, std::int64_t largest);
+  static void build(const Gpu& gpu, const Points<T>& points, std::int64_t largest, void* memory);
 
   [[nodiscard]] const Tree<T>& tree() const { return tree_; }
 
  private:
-  Buffer<Point<T>> points_;
-  Buffer<Box<T>> boxes_;
+  Buffer<std::byte> memory_;
   Tree<T> tree_;
 };
+
+/// Of the indexed axes. Distances to points and to boxes all go this way; as rounding is monotonic,
+/// a box is then never farther than a point in it.
+template <class Offset>
+__device__ auto length(Norm norm, const Offset& offset) {
+  return (length_term(norm, offset(0)) + length_term(norm, offset(1))) +
+         length_term(norm, offset(2));
+}
+
+/// The distance between two boxes.
+template <class T>
+__device__ T gap(Norm norm, const Box<T>& box, const std::array<T, kAxes>& low,
+                 const std::array<T, kAxes>& high) {
+  return length(norm, [&](int axis) {
+    return std::max(std::max(box.low[axis] - high[axis], low[axis] - box.high[axis]), T{0});
+  });
+}
+
+/// Adds to a length() the axes that are not indexed.
+template <class T>
+__device__ T with_other_axes(Norm norm, T distance, const Points<T>& from, std::int64_t from_row,
+                             const Points<T>& to, std::int64_t to_row) {
+  for (std::int64_t axis = kAxes; axis < from.dims; ++axis)
+    distance += length_term(norm, from(from_row, axis) - to(to_row, axis));
+  return distance;
+}
 
 }  // namespace pointkit::cuda

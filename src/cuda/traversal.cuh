@@ -16,6 +16,7 @@ namespace pointkit::cuda {
 /// - `reach()`: the greatest distance that it still wants, at least 0.
 /// - `wants(distance, index)`: whether such a point would improve it.
 /// - `take(distance, index)`: a point, whose distance is NaN if it is not finite.
+/// - `kIsBranchless`: whether `take` is cheap enough to call for every point.
 template <class T, class Collector>
 class Traversal {
  public:
@@ -24,13 +25,14 @@ class Traversal {
 
   /// @param around a box around the queries of all lanes
   __device__ Traversal(const Tree<T>& tree, std::int64_t cloud, const Points<T>& queries,
-                       const Point<T>& query, const Box<T>& around, Collector& collector)
+                       const Point<T>& query, const Box<T>& around, Norm norm, Collector& collector)
       : tree_(tree),
         cloud_(cloud),
         rows_(tree.source.clouds[cloud]),
         queries_(queries),
         query_(query),
         around_(around),
+        norm_(norm),
         collector_(collector) {}
 
   __device__ void run() {
@@ -38,24 +40,6 @@ class Traversal {
   }
 
  private:
-  using Corner = std::array<T, kAxes>;
-
-  // Distances to points and to boxes all go through here; as rounding is monotonic, a box is then
-  // never farther than a point in it.
-  template <class Offset>
-  __device__ static T squared_length(const Offset& offset) {
-    const T x = offset(0);
-    const T y = offset(1);
-    const T z = offset(2);
-    return (x * x + y * y) + z * z;
-  }
-
-  __device__ static T gap(const Box<T>& box, const Corner& low, const Corner& high) {
-    return squared_length([&](int axis) {
-      return std::max(std::max(box.low[axis] - high[axis], low[axis] - box.high[axis]), T{0});
-    });
-  }
-
   // Keeps the order of distances, though some that differ may become equal.
   __device__ static std::uint32_t ordinal(T distance) {
     return std::bit_cast<std::uint32_t>(static_cast<float>(distance)) & INT32_MAX;
@@ -71,11 +55,13 @@ class Traversal {
     std::uint32_t turn = lane() == 0 ? 0 : kDone;
     if (has_boxes && node * kWarpSize + lane() < count) {
       const Box<T> box = boxes[lane()];
-      near = ordinal(gap(box, around_.low, around_.high));
+      near = ordinal(gap(norm_, box, around_.low, around_.high));
       // Many boxes touch that of the queries, so they are ordered by their centres.
-      turn = (ordinal(squared_length([&](int axis) {
-                return (box.low[axis] + box.high[axis]) - (around_.low[axis] + around_.high[axis]);
-              })) &
+      turn = (ordinal(length(Norm::l2,
+                             [&](int axis) {
+                               return (box.low[axis] + box.high[axis]) -
+                                      (around_.low[axis] + around_.high[axis]);
+                             })) &
               ~(kWarpSize - 1U)) |
              lane();
     }
@@ -86,7 +72,8 @@ class Traversal {
       if (child == lane()) turn = kDone;
       if (has_boxes) {
         const Box<T> box = boxes[child];
-        if (!any_lane(collector_.wants(gap(box, query_.at, query_.at), box.lowest_index))) continue;
+        if (!any_lane(collector_.wants(gap(norm_, box, query_.at, query_.at), box.lowest_index)))
+          continue;
       }
       if constexpr (Level > 0) {
         visit<Level - 1>(node * kWarpSize + child);
@@ -100,27 +87,28 @@ class Traversal {
     auto& block = warp_shared<Block>();
     block[lane()] = tree_.point(rows_.begin + number * kWarpSize + lane(), rows_);
     __syncwarp();
-    const auto distance_to = [&](const Point<T>& point) {
-      return squared_length([&](int axis) { return query_.at[axis] - point.at[axis]; });
+    const auto distance_to = [&](Norm norm, const Point<T>& point) {
+      return length(norm, [&](int axis) { return query_.at[axis] - point.at[axis]; });
     };
-    if (queries_.dims <= kAxes) {
+    if (Collector::kIsBranchless && queries_.dims <= kAxes && norm_ == Norm::l2) {
 #pragma unroll 8
-      for (const Point<T> point : block) collector_.take(distance_to(point), point.index);
+      for (const Point<T> point : block) collector_.take(distance_to(Norm::l2, point), point.index);
     } else {
-      for (const Point<T>& point : block) take_with_other_axes(distance_to(point), point.index);
+      const std::int64_t row = queries_.clouds[cloud_].begin + query_.index;
+      // Each lane first lists its own candidates, so that lanes take theirs side by side.
+      unsigned wanted = 0;
+#pragma unroll 4
+      for (int i = 0; i < kWarpSize; ++i)
+        wanted |= unsigned{collector_.wants(distance_to(norm_, block[i]), block[i].index)} << i;
+      for (; wanted != 0; wanted &= wanted - 1) {
+        const Point<T> point = block[lowest_bit(wanted)];
+        collector_.take(with_other_axes(norm_, distance_to(norm_, point), queries_, row,
+                                        tree_.source, rows_.begin + point.index),
+                        point.index);
+      }
     }
     __syncwarp();
     reach_ = ~warp_min(~ordinal(collector_.reach()));
-  }
-
-  __device__ void take_with_other_axes(T distance, std::uint32_t index) {
-    if (!collector_.wants(distance, index)) return;
-    const std::int64_t row = queries_.clouds[cloud_].begin + query_.index;
-    for (std::int64_t axis = kAxes; axis < queries_.dims; ++axis) {
-      const T offset = queries_(row, axis) - tree_.source(rows_.begin + index, axis);
-      distance += offset * offset;
-    }
-    collector_.take(distance, index);
   }
 
   static constexpr std::uint32_t kDone = UINT32_MAX;
@@ -131,6 +119,7 @@ class Traversal {
   const Points<T>& queries_;
   const Point<T>& query_;
   const Box<T>& around_;
+  Norm norm_;
   Collector& collector_;
   std::uint32_t reach_ = UINT32_MAX;  ///< the greatest ordinal that any lane wants
 };

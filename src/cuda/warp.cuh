@@ -15,6 +15,8 @@ __device__ T from_lane(T value, int source) {
   return __shfl_sync(kAllLanes, value, source);
 }
 
+__device__ inline int lowest_bit(unsigned bits) { return __ffs(static_cast<int>(bits)) - 1; }
+
 __device__ inline bool any_lane(bool value) { return __ballot_sync(kAllLanes, value) != 0; }
 
 /// Every lane gets the result, with the same bits, provided that `combine` commutes.

@@ -1,66 +1,15 @@
 #include "pointkit/chamfer.h"
 
 #include "cpu/chamfer.h"
+#include "cpu/search.h"
 #include "cuda/chamfer.h"
-#include "ops/check.h"
+#include "cuda/search.h"
+#include "ops/clouds.h"
 
 namespace pointkit {
 namespace {
 
-struct NamedCloud {
-  std::string_view name;
-  const ConstView& points;
-};
-
-CloudPairs checked_pairs(const ops::Check& check, NamedCloud x, NamedCloud y,
-                         const CloudCounts& counts) {
-  for (const NamedCloud& cloud : {x, y}) {
-    check.floats(cloud.name, cloud.points);
-    check.rank(cloud.name, cloud.points, {2, 3}, "(N, D) or (B, N, D)");
-  }
-  const std::int64_t dims = x.points.extent(-1);
-  if (x.points.rank() != y.points.rank() || y.points.extent(-1) != dims || dims == 0) {
-    check.fail(x.name, " and ", y.name, " must have the same rank and the same D of at least 1, ",
-               "but have shapes ", ops::to_string(x.points.shape()), " and ",
-               ops::to_string(y.points.shape()));
-  }
-  const bool padded = x.points.rank() == 3;
-  if (!padded && counts.x.has_value() != counts.y.has_value()) {
-    check.fail("stacked clouds need both x_counts and y_counts, but only ",
-               counts.x ? "x_counts" : "y_counts", " is given");
-  }
-  const auto clouds_of = [&](NamedCloud cloud, std::string_view name,
-                             const std::optional<ConstView>& given) {
-    check.sortable("points in a batch", cloud.points.size() / dims);
-    if (padded) return check.padded(name, given, cloud.name, cloud.points);
-    if (given) return check.stacked(name, *given, cloud.name, cloud.points.extent(0));
-    return Clouds::single(cloud.points.extent(0));
-  };
-  CloudPairs pairs = {
-      dims, clouds_of(x, "x_counts", counts.x), clouds_of(y, "y_counts", counts.y), {}, {}};
-  pairs.x_to_y = check.segments(x.name, pairs.x, y.name, pairs.y);
-  pairs.y_to_x = check.segments(y.name, pairs.y, x.name, pairs.x);
-  return pairs;
-}
-
-CloudPairs searchable_pairs(const ops::Check& check, const ConstView& x, const ConstView& y,
-                            const CloudCounts& counts) {
-  CloudPairs pairs = checked_pairs(check, {"x", x}, {"y", y}, counts);
-  const std::int64_t size = pairs.x.count > 0 ? larger(pairs.x.largest(), pairs.y.largest()) : 0;
-  if (size > kMaxCloudSize) {
-    check.fail("a cloud may have ", kMaxCloudSize, " points, but one has ", size);
-  }
-  return pairs;
-}
-
-DType distance_dtype(const ConstView& x, const ConstView& y) {
-  return x.dtype() == DType::float64 || y.dtype() == DType::float64 ? DType::float64
-                                                                    : DType::float32;
-}
-
-ops::Extents per_point(const ConstView& cloud) {
-  return ops::Extents(cloud.shape()).first(cloud.rank() - 1);
-}
+using ops::per_point;
 
 void check_matches(const ops::Check& check, const ConstView& x, const ConstView& y,
                    const ChamferMatches& matches) {
@@ -76,11 +25,13 @@ Shape loss_shape(const ConstView& x, const CloudPairs& pairs, const ChamferLossO
   return per_pair ? Shape{pairs.x.count} : Shape{};
 }
 
-void run_loss(const ConstView& x, const ConstView& y, const View& loss,
+void run_loss(const ConstView& x, const Searched& searched, const View& loss,
               const ChamferMatches* matches, const ChamferLossOptions& options,
               const CloudCounts& counts, const Context& context) {
   const ops::Check check("chamfer_loss", x, context);
-  const CloudPairs pairs = searchable_pairs(check, x, y, counts);
+  const ConstView& y = searched.points();
+  const CloudPairs pairs = searched_pairs(check, {"x", x, "x_counts", counts.x},
+                                          {"y", y, "y_counts", counts.y}, searched.index());
   check.output("loss", loss, distance_dtype(x, y), loss_shape(x, pairs, options, counts));
   if (matches != nullptr) check_matches(check, x, y, *matches);
   if constexpr (cuda::kBuilt) {
@@ -91,26 +42,30 @@ void run_loss(const ConstView& x, const ConstView& y, const View& loss,
 
 }  // namespace
 
-void chamfer_distance(const ConstView& x, const ConstView& y, const View& dist1, const View& dist2,
-                      const View& idx1, const View& idx2, const CloudCounts& counts,
+void chamfer_distance(const ConstView& x, const Searched& y, const View& dist1, const View& dist2,
+                      const View& idx1, const View& idx2, Norm norm, const CloudCounts& counts,
                       const Context& context) {
   const ops::Check check("chamfer_distance", x, context);
-  const CloudPairs pairs = searchable_pairs(check, x, y, counts);
-  check_matches(check, x, y, {dist1, dist2, idx1, idx2});
+  CloudPairs pairs = searched_pairs(check, {"x", x, "x_counts", counts.x},
+                                    {"y", y.points(), "y_counts", counts.y}, y.index());
+  pairs.selection.norm = norm;
+  check_matches(check, x, y.points(), {dist1, dist2, idx1, idx2});
   if constexpr (cuda::kBuilt) {
     if (check.on_gpu())
-      return cuda::chamfer_distance(x, y, pairs, {dist1, idx1}, Neighbours{dist2, idx2}, context);
+      return cuda::search(x, y.points(), pairs, {dist1, idx1}, Neighbours{dist2, idx2}, context);
   }
-  cpu::chamfer_distance(x, y, pairs, {dist1, idx1}, Neighbours{dist2, idx2}, context);
+  cpu::search(x, y.points(), pairs, {dist1, idx1}, Neighbours{dist2, idx2}, context);
 }
 
 void chamfer_distance_grad(const ConstView& xyz1, const ConstView& xyz2, const ConstView& idx1,
                            const ConstView& idx2, const ConstView& grad_dist1,
                            const ConstView& grad_dist2, const std::optional<View>& grad_xyz1,
-                           const std::optional<View>& grad_xyz2, const CloudCounts& counts,
-                           const Context& context) {
+                           const std::optional<View>& grad_xyz2, Norm norm,
+                           const CloudCounts& counts, const Context& context) {
   const ops::Check check("chamfer_distance_grad", xyz1, context);
-  const CloudPairs pairs = checked_pairs(check, {"xyz1", xyz1}, {"xyz2", xyz2}, counts);
+  CloudPairs pairs = checked_pairs(check, {"xyz1", xyz1, "x_counts", counts.x},
+                                   {"xyz2", xyz2, "y_counts", counts.y});
+  pairs.selection.norm = norm;
   const DType dtype = distance_dtype(xyz1, xyz2);
   const auto check_side = [&](const ChamferGradSide& side, std::string_view idx,
                               std::string_view grad_dist, std::string_view grad_xyz) {
@@ -134,13 +89,13 @@ void chamfer_distance_grad(const ConstView& xyz1, const ConstView& xyz2, const C
   cpu::chamfer_distance_grad(x, y, pairs, dtype, context);
 }
 
-void chamfer_loss(const ConstView& x, const ConstView& y, const View& loss,
+void chamfer_loss(const ConstView& x, const Searched& y, const View& loss,
                   const ChamferLossOptions& options, const CloudCounts& counts,
                   const Context& context) {
   run_loss(x, y, loss, nullptr, options, counts, context);
 }
 
-void chamfer_loss_and_matches(const ConstView& x, const ConstView& y, const View& loss,
+void chamfer_loss_and_matches(const ConstView& x, const Searched& y, const View& loss,
                               const ChamferMatches& matches, const ChamferLossOptions& options,
                               const CloudCounts& counts, const Context& context) {
   run_loss(x, y, loss, &matches, options, counts, context);
@@ -151,7 +106,8 @@ void chamfer_loss_grad(const ConstView& x, const ConstView& y, const ChamferMatc
                        const std::optional<View>& grad_y, const ChamferLossOptions& options,
                        const CloudCounts& counts, const Context& context) {
   const ops::Check check("chamfer_loss_grad", x, context);
-  const CloudPairs pairs = checked_pairs(check, {"x", x}, {"y", y}, counts);
+  const CloudPairs pairs =
+      checked_pairs(check, {"x", x, "x_counts", counts.x}, {"y", y, "y_counts", counts.y});
   check_matches(check, x, y, matches);
   check.output("grad_loss", grad_loss, distance_dtype(x, y), loss_shape(x, pairs, options, counts));
   if (grad_x) check.output("grad_x", *grad_x, x.dtype(), x.shape());

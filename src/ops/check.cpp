@@ -166,9 +166,7 @@ Clouds Check::stacked(std::string_view name, const ConstView& counts, std::strin
 }
 
 Clouds Check::padded(std::string_view name, const std::optional<ConstView>& counts,
-                     std::string_view array_name, const ConstView& array) const {
-  const std::int64_t count = array.extent(0);
-  const std::int64_t pitch = array.extent(1);
+                     std::string_view array_name, std::int64_t count, std::int64_t pitch) const {
   Clouds clouds = {count, count * pitch, pitch, counts ? &*counts : nullptr, {}};
   const auto lengths = counts ? read_counts(name, *counts, array_name, pitch)
                               : std::vector<std::int64_t>(count, pitch);
@@ -192,6 +190,19 @@ std::vector<Segment> Check::segments(std::string_view entries_name, const Clouds
     result[cloud] = {entries.rows[cloud], rows.rows[cloud]};
   }
   return result;
+}
+
+void Check::both_counts(std::string_view x_name, const std::optional<ConstView>& x,
+                        std::string_view y_name, const std::optional<ConstView>& y) const {
+  if (x.has_value() == y.has_value()) return;
+  fail("stacked clouds need both ", x_name, " and ", y_name, ", but only ", x ? x_name : y_name,
+       " is given");
+}
+
+void Check::cloud_size(const Clouds& clouds) const {
+  if (clouds.row_count > kMaxCloudSize && clouds.largest() > kMaxCloudSize) {
+    fail("a cloud may have ", kMaxCloudSize, " points, but one has ", clouds.largest());
+  }
 }
 
 void Check::sortable(std::string_view name, std::int64_t count) const {

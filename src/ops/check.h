@@ -68,9 +68,16 @@ class Check {
   [[nodiscard]] Clouds stacked(std::string_view name, const ConstView& counts,
                                std::string_view array_name, std::int64_t row_count) const;
 
-  /// The clouds of a padded (B, N, D) array.
+  /// The clouds of an array with `pitch` rows for each of `count`.
   [[nodiscard]] Clouds padded(std::string_view name, const std::optional<ConstView>& counts,
-                              std::string_view array_name, const ConstView& array) const;
+                              std::string_view array_name, std::int64_t count,
+                              std::int64_t pitch) const;
+
+  /// For stacked clouds: both counts are given, or neither.
+  void both_counts(std::string_view x_name, const std::optional<ConstView>& x,
+                   std::string_view y_name, const std::optional<ConstView>& y) const;
+
+  void cloud_size(const Clouds& clouds) const;
 
   /// Pairs each cloud's entries with its rows, where the host knows both. The numbers of clouds
   /// must agree.

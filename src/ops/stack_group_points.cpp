@@ -26,9 +26,7 @@ Layout checked_layout(const ops::Check& check, std::int64_t feature_rows,
       {}};
   layout.segments =
       check.segments("indices_batch_cnt", layout.centres, "features_batch_cnt", layout.features);
-  for (auto& [entries, rows] : layout.segments) {
-    entries = {entries.begin * indices.extent(1), entries.end * indices.extent(1)};
-  }
+  layout.segments = with_slots(std::move(layout.segments), indices.extent(1));
   check.indices("indices", indices, layout.segments, "features");
   return layout;
 }
@@ -73,7 +71,8 @@ void stack_group_points_grad(const ConstView& grad_y, const ConstView& features_
       return cuda::stack_group_points_grad(grad_y, layout.features, indices, layout.centres,
                                            grad_features, context);
   }
-  cpu::stack_group_points_grad(grad_y, indices, layout.segments, grad_features, context);
+  cpu::scatter_groups(source(grad_y), {grad_y.extent(0), grad_y.extent(1), grad_y.extent(2)},
+                      source(indices), layout.segments, target(grad_features), context);
 }
 
 }  // namespace pointkit

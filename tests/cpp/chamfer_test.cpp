@@ -55,7 +55,7 @@ void check_search(const Array& x, const Array& y, const Context& context) {
   const Array dist2((*dist1).dtype(), {(*y).extent(0)});
   const Array idx1(DType::int32, (*dist1).shape());
   const Array idx2(DType::int64, (*dist2).shape());
-  chamfer_distance(*x, *y, *dist1, *dist2, *idx1, *idx2, {}, context);
+  chamfer_distance(*x, *y, *dist1, *dist2, *idx1, *idx2, Norm::l2, {}, context);
   const auto oracle = wide ? brute_force<double> : brute_force<float>;
   const Found of_x = oracle(x, y);
   const Found of_y = oracle(y, x);
@@ -121,7 +121,7 @@ TEST_P(Operators, RaggedBatchesEqualTheirSinglePairs) {
                                   ? CloudCounts{view(host_counts[0]), view(host_counts[1])}
                                   : CloudCounts{*counts[0], *counts[1]};
     chamfer_distance(*clouds[0], *clouds[1], *distances[0], *distances[1], *indices[0], *indices[1],
-                     given, context);
+                     Norm::l2, given, context);
 
     Values losses(count);
     for (int own = 0; own < 2; ++own) {
@@ -193,7 +193,7 @@ TEST_P(Operators, ChamferGradientMatchesAPlainLoop) {
     context.check_indices = false;
     const auto run = [&](const std::optional<View>& first, const std::optional<View>& second) {
       chamfer_distance_grad(*clouds[0], *clouds[1], *indices[0], *indices[1], *weights[0],
-                            *weights[1], first, second, {}, context);
+                            *weights[1], first, second, Norm::l2, {}, context);
     };
     run(*grad1, std::nullopt);
     run(std::nullopt, *grad2);
@@ -218,7 +218,7 @@ TEST_P(Operators, PaddingAndEmptyCloudsHaveNoNeighbours) {
   const Array dist2(DType::float32, {2, 2});
   const Array idx1(DType::int64, {2, 2});
   const Array idx2(DType::int64, {2, 2});
-  chamfer_distance(*x, *x, *dist1, *dist2, *idx1, *idx2, counts, context);
+  chamfer_distance(*x, *x, *dist1, *dist2, *idx1, *idx2, Norm::l2, counts, context);
   EXPECT_TRUE(dist1.holds({0, 0, 0, 0}));
   EXPECT_TRUE(idx1.holds({0, -1, -1, -1}));
   EXPECT_TRUE(dist2.holds({0, 1, INFINITY, INFINITY}));
@@ -226,7 +226,8 @@ TEST_P(Operators, PaddingAndEmptyCloudsHaveNoNeighbours) {
 
   const Array ones(DType::float32, {2, 2}, between(1, 1));
   const Array grad(DType::float32, {2, 2, 1});
-  chamfer_distance_grad(*x, *x, *idx1, *idx2, *ones, *ones, *grad, std::nullopt, counts, context);
+  chamfer_distance_grad(*x, *x, *idx1, *idx2, *ones, *ones, *grad, std::nullopt, Norm::l2, counts,
+                        context);
   EXPECT_TRUE(grad.holds({-2, 0, 0, 0}));
 
   const Array losses(DType::float32, {2});

@@ -30,7 +30,7 @@ TEST_P(OnGpu, RowsThatClampedCountsLeaveOverArePadding) {
   const Array dist(DType::float32, {2 * kRows});
   const Array idx1(DType::int32, {kRows});
   const Array idx2(DType::int32, {kRows});
-  chamfer_distance(*x, *x, dist.from(0, {kRows}), dist.from(kRows, {kRows}), *idx1, *idx2,
+  chamfer_distance(*x, *x, dist.from(0, {kRows}), dist.from(kRows, {kRows}), *idx1, *idx2, Norm::l2,
                    {*x_counts, *y_counts}, context);
   Values expected(kRows, -1);
   expected[0] = expected[1] = 0;

@@ -10,6 +10,7 @@
 #include <functional>
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
+#define __host__
 #define __device__
 #define __global__
 #define __shared__
@@ -35,7 +36,11 @@ enum cudaError_t : std::uint8_t {
   cudaErrorInvalidDevice,
   cudaErrorInvalidConfiguration,
 };
-enum cudaMemcpyKind : std::uint8_t { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum cudaMemcpyKind : std::uint8_t {
+  cudaMemcpyHostToDevice,
+  cudaMemcpyDeviceToHost,
+  cudaMemcpyDeviceToDevice
+};
 using cudaStream_t = struct CUstream_st*;
 
 struct cudaLaunchConfig_t {
@@ -91,6 +96,8 @@ template <class T>
 void __stwb(T* to, T value) {
   *to = value;
 }
+
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
 
 inline std::uint64_t __umul64hi(std::uint64_t a, std::uint64_t b) {
   return __uint128_t{a} * b >> 64;

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,23 +12,26 @@ from pathlib import Path
 KERNELS = Path(__file__).resolve().parents[2] / "src" / "cuda"
 BUILD = Path(sys.argv[1]).resolve()
 
-# What is removed, from which file, which tests then fail, and with what.
+# The unit, the file of it that is changed, what is removed before what, and which tests fail how.
 MUTATIONS = {
     "a block's barrier": (
-        "stack_group_points.cu",
+        "groups.cu",
+        "groups.cu",
         "__syncthreads();\n",
         "tiles.move_groups(corner, groups);",
         "*Grouping*/cuda",
         "FAILED",
     ),
     "a warp's barrier": (
-        "nearest.cu",
+        "search.cu",
+        "scan.cuh",
         "__syncwarp();\n",
         "for (int i = 0; i < axes.size(); ++i) {",
         "*SearchMatches*/cuda",
         "FAILED",
     ),
     "a bounds check": (
+        "adjacent_difference.cu",
         "adjacent_difference.cu",
         "|| first + kBlockSize > size",
         ") {",
@@ -38,7 +42,7 @@ MUTATIONS = {
 
 
 def is_caught(name):
-    file, removed, following, tests, sign = MUTATIONS[name]
+    unit, file, removed, following, tests, sign = MUTATIONS[name]
     source = (KERNELS / file).read_text()
     pattern = re.escape(removed) + r"(?=\s*" + re.escape(following) + ")"
     mutated, count = re.subn(pattern, "", source)
@@ -47,13 +51,24 @@ def is_caught(name):
     commands = subprocess.check_output(
         ["ninja", "-C", BUILD, "-t", "commands", "pointkit_tests"], text=True
     )
-    (compile_file,) = (line for line in commands.splitlines() if line.endswith(f"/{file}"))
+    (compile_file,) = (line for line in commands.splitlines() if line.endswith(f"/cuda/{unit}"))
     link = commands.splitlines()[-1].split("&&")[1]
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, file).write_text(mutated)
+        shutil.copytree(KERNELS, f"{folder}/cuda")
+        Path(folder, "cuda", file).write_text(mutated)
         compiler = shlex.split(compile_file.partition(" -MD ")[0])
         subprocess.run(
-            [*compiler, "-w", "-c", f"{folder}/{file}", "-o", f"{folder}/mutant.o"], check=True
+            [
+                *compiler,
+                "-w",
+                "-iquote",
+                folder,
+                "-c",
+                f"{folder}/cuda/{unit}",
+                "-o",
+                f"{folder}/mutant.o",
+            ],
+            check=True,
         )
         # Named before the library, the mutant stands in for the member with the same symbols.
         linker, *arguments = shlex.split(link)

@@ -7,20 +7,68 @@ def sum_dtype(*arrays):
     return np.float64 if any(array.dtype == np.float64 for array in arrays) else np.float32
 
 
-def nearest(queries, points):
+def distance_table(queries, points, norm=2):
     dtype = sum_dtype(queries, points)
-    queries, points = queries.astype(dtype), points.astype(dtype)
-    usable = np.flatnonzero(np.isfinite(points).all(axis=1))
-    dist, idx = np.full(len(queries), np.inf, dtype), np.full(len(queries), -1)
+    table = np.zeros((len(queries), len(points)), dtype)
     with np.errstate(all="ignore"):
-        if len(usable):
-            table = np.zeros((len(queries), len(usable)), dtype)
-            for axis in range(queries.shape[1]):
-                table += np.square(queries[:, None, axis] - points[None, usable, axis])
-            dist, idx = table.min(axis=1), usable[table.argmin(axis=1)]
-    lost = ~np.isfinite(queries).all(axis=1)
-    dist[lost], idx[lost] = np.nan, -1
+        for a, b in zip(queries.astype(dtype).T, points.astype(dtype).T, strict=True):
+            table += (np.square if norm == 2 else np.abs)(a[:, None] - b)
+    return table
+
+
+def is_finite(points):
+    return np.isfinite(points).all(axis=-1)
+
+
+def nearest(queries, points):
+    usable = np.flatnonzero(is_finite(points))
+    dist, idx = np.full(len(queries), np.inf, sum_dtype(queries, points)), np.full(len(queries), -1)
+    if len(usable):
+        table = distance_table(queries, points[usable])
+        dist, idx = table.min(axis=1), usable[table.argmin(axis=1)]
+    dist[~is_finite(queries)], idx[~is_finite(queries)] = np.nan, -1
     return dist, idx
+
+
+def neighbours(queries, points, k, norm=2, radius=None, min_radius=0, order="nearest"):
+    table = distance_table(queries, points, norm)
+    hits = is_finite(queries)[:, None] & is_finite(points)
+    if radius is not None:
+        low, high = np.square(np.array([min_radius, radius], table.dtype))
+        hits &= (low <= table) & (table < high)
+    dist, idx = np.full((len(queries), k), np.inf, table.dtype), np.full((len(queries), k), -1)
+    for row, found in enumerate(map(np.flatnonzero, hits)):
+        if order == "nearest":
+            found = found[np.argsort(table[row, found], kind="stable")]
+        dist[row, : len(found)], idx[row, : len(found)] = table[row, found[:k]], found[:k]
+    dist[~is_finite(queries)] = np.nan
+    return dist, idx
+
+
+def farthest_point_sample(points, k, start=0):
+    left = np.where(is_finite(points), np.inf, -1)
+    samples = np.full(k, -1)
+    for slot in range(min(k, is_finite(points).sum())):
+        pick = samples[slot] = start if slot == 0 and left[start] > 0 else left.argmax()
+        left = np.fmin(left, distance_table(points[pick, None], points)[0])
+        left[pick] = -1
+    return samples
+
+
+def group_points(features, idx):
+    return np.concatenate([features, np.zeros((1, features.shape[1]), features.dtype)])[idx]
+
+
+def query_and_group(query, points, features, radius, k, min_radius=0, normalize=False):
+    idx = neighbours(query, points, k, 2, radius, min_radius, "index")[1]
+    hits = np.where(idx >= 0, idx, idx[:, :1])
+    real = sum_dtype(query, points)
+    with np.errstate(all="ignore"):
+        offsets = group_points(points.astype(real), hits) - query.astype(real)[:, None]
+        offsets = np.where(hits[..., None] >= 0, offsets / real(radius if normalize else 1), 0)
+    features = points[:, :0] if features is None else features
+    parts = offsets.astype(features.dtype), group_points(features, hits)
+    return np.concatenate(parts, -1).transpose(0, 2, 1), idx
 
 
 def chamfer_distance(x, y):

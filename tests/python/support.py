@@ -53,6 +53,19 @@ def hostile(rng, shape, dtype, share=0.1):
     return np.where(rng.random(shape) < share, odd, values).astype(dtype)
 
 
+HARD_CLOUDS = {
+    "identical": lambda p, limits: 0 * p + 1,
+    "line": lambda p, limits: p[:, :1] * [1, 2, 3],
+    "plane": lambda p, limits: p * [1, 1, 0],
+    "outlier": lambda p, limits: np.concatenate([p, [[1e15, 0, 0]]]),
+    "two clusters": lambda p, limits: p * 1e-3 + 1e4 * (p[:, :1] > 0),
+    "pile and spread": lambda p, limits: p * (p[:, :1] > 1),
+    "every scale": lambda p, limits: np.sign(p) * 10.0 ** np.clip(10 * p[::-1], -37, 18),
+    "overflowing": lambda p, limits: np.tanh(p) * float(limits.max),
+    "subnormal": lambda p, limits: p * 9 * float(limits.smallest_subnormal),
+}
+
+
 def read_bin(path, columns=4):
     return np.fromfile(path, np.float32).reshape(-1, columns)[:, :3]
 
@@ -81,6 +94,13 @@ def example_calls(size, dtype):
         (pointkit.adjacent_difference, (np.round(values(size, 9)),)),
         (pointkit.adaptive_max_pool3d, (volume, (None, 7, 9))),
         (pointkit.adaptive_max_pool3d_grad, (*pooled, volume.shape)),
+        (pointkit.knn, (x, y, 5)),
+        (pointkit.ball_query, (x, y, 0.9, 5)),
+        (pointkit.farthest_point_sample, (x, size // 8)),
+        (pointkit.gather_points, (values(size, 50), rows)),
+        (pointkit.group_points, (values(size, 50), table)),
+        (pointkit.weighted_gather, (values(size, 50), table, values(size, 5))),
+        (pointkit.query_and_group, (x, y, values(size + 5, 20), 0.9, 5)),
         (pointkit.coalesce_sparse, (size, rows[:size], table, values(size, 37))),
     ]
 

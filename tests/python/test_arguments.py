@@ -61,7 +61,8 @@ def test_every_array_of_a_wrong_rank_or_dtype_is_an_error_that_names_the_functio
         for position, array in enumerate(arguments):
             if not isinstance(array, np.ndarray):
                 continue
-            wrong = [array.astype(complex), array.astype(str), None]
+            wrong = [array.astype(complex), array.astype(str)]
+            wrong += [] if (function.__name__, position) == ("query_and_group", 2) else [None]
             if function is not adjacent_difference:
                 wrong += [array.astype(np.uint8), array.flat[0], array[None, None, None]]
             for replacement in wrong:

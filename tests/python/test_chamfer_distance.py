@@ -6,7 +6,16 @@ from scipy.spatial import cKDTree
 
 import oracles
 from pointkit import chamfer_distance
-from support import EDGE_SIZES, FLOATS, assert_same_bits, floats, hostile, read_bin, seeds
+from support import (
+    EDGE_SIZES,
+    FLOATS,
+    HARD_CLOUDS,
+    assert_same_bits,
+    floats,
+    hostile,
+    read_bin,
+    seeds,
+)
 
 pytestmark = pytest.mark.usefixtures("every_back_end")
 
@@ -31,19 +40,6 @@ def test_matches_the_oracle_around_block_and_node_sizes(dims, dtype):
 def test_ties_non_finite_points_and_mixed_dtypes(seed, n, m, dims, x_type, y_type):
     rng = np.random.default_rng(seed)
     check(hostile(rng, (n, dims), x_type), hostile(rng, (m, dims), y_type))
-
-
-HARD_CLOUDS = {
-    "identical": lambda p, limits: 0 * p + 1,
-    "line": lambda p, limits: p[:, :1] * [1, 2, 3],
-    "plane": lambda p, limits: p * [1, 1, 0],
-    "outlier": lambda p, limits: np.concatenate([p, [[1e15, 0, 0]]]),
-    "two clusters": lambda p, limits: p * 1e-3 + 1e4 * (p[:, :1] > 0),
-    "pile and spread": lambda p, limits: p * (p[:, :1] > 1),
-    "every scale": lambda p, limits: np.sign(p) * 10.0 ** np.clip(10 * p[::-1], -37, 18),
-    "overflowing": lambda p, limits: np.tanh(p) * float(limits.max),
-    "subnormal": lambda p, limits: p * 9 * float(limits.smallest_subnormal),
-}
 
 
 @pytest.mark.parametrize("kind", HARD_CLOUDS)

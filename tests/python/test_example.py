@@ -33,3 +33,9 @@ def test_training_lowers_the_loss_and_two_runs_end_with_the_same_weights(launche
     first, second = (torch.load(f, weights_only=True) for f in tmp_path.glob("*/weights.pt"))
     torch.testing.assert_close(first, second, rtol=0, atol=0)
     assert len(list(tmp_path.glob("*/completion.png"))) == 2
+
+
+def test_the_classifier_learns():
+    script = SCRIPT.with_name("pointnet2_classifier.py")
+    printed = subprocess.check_output([sys.executable, script, "--steps", "100"], text=True)
+    assert int(re.search(r"(\d+)%", printed)[1]) >= 80

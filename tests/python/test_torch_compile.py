@@ -1,4 +1,5 @@
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,9 @@ from torch_support import normal, tensor_calls
 SCHEMAS = Path(__file__).with_name("torch_schemas.txt").read_text()
 
 
+NOT_DIFFERENTIABLE = r"(chamfer_\w+|knn|::group_points|weighted_gather)_grad|adjacent_diff|farthest"
+
+
 class Everything(torch.nn.Module):
     def forward(self, x, y, volume, rows):
         found = pointkit.chamfer_distance(x * 2, y, index_dtype=torch.int32)
@@ -23,7 +27,13 @@ class Everything(torch.nn.Module):
         runs = pointkit.adjacent_difference(rows).cumsum(0)
         merged = pointkit.coalesce_sparse(x.shape[0], runs, rows[:, None], x)
         whole = pointkit.adaptive_max_pool3d(volume, 1).values
-        parts = whole, found.dist2, loss, groups, pooled.values, merged.values
+        picks = pointkit.farthest_point_sample(y, x.shape[0])
+        centres = pointkit.gather_points(y, picks)
+        near = pointkit.knn(x, centres, 2)
+        mixed = pointkit.weighted_gather(centres, near.idx, near.dist)
+        balls = pointkit.group_points(y, pointkit.ball_query(x, y, 1.5, 2).idx)
+        fused = pointkit.query_and_group(x, y, y, 1.5, 3, normalize=True).grouped
+        parts = mixed, balls, fused, whole, found.dist2, loss, groups, pooled.values, merged.values
         return sum(part.sin().sum() for part in parts), pooled.indices, merged.indices
 
 
@@ -54,7 +64,10 @@ def dispatched_calls(device):
     with Record():
         for function, arguments in examples:
             function(*arguments)
-        pointkit.chamfer_loss(normal(4, 3, device=device), normal(5, 3, device=device)).backward()
+        x, y = normal(4, 3, device=device), normal(5, 3, device=device)
+        dist, idx = pointkit.knn(x, y, 2)
+        mixed = pointkit.weighted_gather(y, idx, dist).sum() + pointkit.group_points(y, idx).sum()
+        (pointkit.chamfer_loss(x, y) + mixed).backward()
     return calls
 
 
@@ -62,15 +75,13 @@ def test_opcheck_passes_for_every_operator(device):
     calls = dispatched_calls(device)
     assert sorted(str(function._schema) for function in calls) == SCHEMAS.splitlines()
     for function, arguments in calls.items():
-        has_derivative = not (function.name().endswith("_grad") and "chamfer" in function.name())
+        has_derivative = not re.search(NOT_DIFFERENTIABLE, function.name())
         leaves = [
             a.detach().requires_grad_(has_derivative and a.is_floating_point())
             if torch.is_tensor(a)
             else a
             for a in arguments
         ]
-        if "adjacent_difference" in function.name():
-            leaves[0].requires_grad_(False)  # opcheck would differentiate the flags
         assert set(torch.library.opcheck(function, tuple(leaves)).values()) == {"SUCCESS"}
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import torch
 
 import support
+from pointkit import Index
 from pointkit._operator import Operator
 from support import BFLOAT16, example_calls
 
@@ -41,12 +42,18 @@ def send_arrays_to_the_gpu(monkeypatch):
     def run_on_gpu(operator, *arguments):
         moved = list(arguments)
         for at, name, kind in operator.arrays:
-            if moved[at] is not None:
-                moved[at] = to_torch(operator._packed(name, moved[at], kind), "cuda")
+            if moved[at] is not None and not torch.is_tensor(moved[at]):
+                moved[at] = to_torch(operator.packed(name, moved[at], kind), "cuda")
         for at, name in enumerate(operator.describe_outputs.__annotations__):
             if name == "check_indices" and moved[at] is None:
                 moved[at] = True
         return tuple(map(to_numpy, run(operator, *moved)))
 
     monkeypatch.setattr(Operator, "run", run_on_gpu)
+    build = Index.__init__
+
+    def build_on_gpu(index, points, *, counts=None):
+        build(index, to_torch(np.asarray(points), "cuda"), counts=counts)
+
+    monkeypatch.setattr(Index, "__init__", build_on_gpu)
     monkeypatch.setattr(support, "sums_are_in_order", False)

@@ -16,6 +16,7 @@ GRID = (64, 512, 512)  # voxels along z, y and x, around the middle of the first
 TILE = 8  # voxels along the side of a patch that has one ground height
 CLEARANCE = 2  # voxels above the ground that still count as ground
 FEWEST_VOXELS = 50
+KEYPOINTS, BALL_METRES, BALL_VOXELS = 2048, 0.8, 32
 LEAST_MATCHED = 0.25  # consecutive KITTI sweeps reach 0.86, sweeps of different streets 0.08
 KNOWN_MOTION = Motion(np.array([0.8, -0.3]), np.radians(1.5))
 
@@ -59,13 +60,21 @@ def matched_share(first: Array, second: Array) -> float:
     return float(np.mean(np.linalg.norm(offsets, axis=1) <= VOXEL_METRES))
 
 
+def keypoint_neighbourhoods(voxels: Array) -> tuple[int, float]:
+    """As a detector's first layer would take them: how many, and their median height in metres."""
+    picks = pointkit.farthest_point_sample(voxels, min(KEYPOINTS, len(voxels)))
+    centres = pointkit.gather_points(voxels, picks)
+    offsets = pointkit.query_and_group(centres, voxels, None, BALL_METRES, BALL_VOXELS).grouped
+    return len(picks), float(np.median(np.ptp(offsets[:, 2], axis=1)))
+
+
 class _Report:
     def __init__(self) -> None:
         self._since = time.perf_counter()
 
     def step(self, name: str, result: str, operators: str = "") -> None:
         elapsed = (time.perf_counter() - self._since) * 1e3
-        print(f"{name:6}{elapsed:7.1f} ms  {result}" + (operators and f"\n{'':18}({operators})"))
+        print(f"{name:7}{elapsed:6.1f} ms  {result}" + (operators and f"\n{'':18}({operators})"))
         self._since = time.perf_counter()
 
 
@@ -112,6 +121,12 @@ def run_demo(scan: Path | None, next_scan: Path | None, bin_columns: int | None)
                 f"{name}: only {len(standing)} voxels stand above the ground, too few to align; "
                 "the demo needs sweeps of one place, in metres, with z up"
             )
+
+    count, height = keypoint_neighbourhoods(source)
+    result = (
+        f"{count:,} keypoints, whose balls of {BALL_METRES} m are typically {height:.2f} m tall"
+    )
+    report.step("sample", result, "farthest_point_sample, gather_points, query_and_group")
 
     motion = align(source, target)
     aligned = motion.apply(source)

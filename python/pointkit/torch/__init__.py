@@ -5,6 +5,9 @@ from pointkit.torch import (  # noqa: F401
     _adjacent_difference,
     _chamfer,
     _coalesce_sparse,
+    _farthest_point_sample,
+    _group_points,
+    _neighbours,
     _stack_group_points,
 )
 from pointkit.torch._modules import AdaptiveMaxPool3d, ChamferLoss

@@ -9,7 +9,9 @@ from pointkit.torch._register import Gradients, register, register_result
 
 
 def _scatter(saved: Any, grad: Tensor) -> Gradients:
-    return {"x": _adaptive_max_pool3d_grad.run(grad, saved.indices, False, list(saved.shape))[0]}
+    return {
+        "x": _adaptive_max_pool3d_grad.run(grad, saved.indices, False, list(saved.shapes["x"]))[0]
+    }
 
 
 def _volumes(tensor: Tensor) -> Tensor:

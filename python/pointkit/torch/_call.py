@@ -6,20 +6,34 @@ import torch
 from torch import Tensor
 
 from pointkit._operator import Operator
+from pointkit.torch._kernel import refuse, run_on_cpu, run_on_cuda
 from pointkit.torch._register import REGISTERED
 
 
 def call(operator: Operator, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     overload, is_sum = REGISTERED[operator.binding]
-    given = list(arguments)
-    for at, name, kind in operator.arrays:
-        value = given[at]
-        if (value is not None or kind != "optional counts") and not isinstance(value, Tensor):
-            given[at] = _as_counts(operator, name, value, kind)
+    given = _as_tensors(operator, arguments)
     if is_sum and _is_half_under_autocast(given[operator.lead]):
         given[operator.lead] = given[operator.lead].float()
     results = overload(*given)
     return results if isinstance(results, tuple) else (results,)
+
+
+def call_directly(operator: Operator, arguments: tuple[Any, ...]) -> None:
+    """For an operator without outputs, which the dispatcher has no use for."""
+    given = _as_tensors(operator, arguments)
+    lead = given[operator.lead]
+    kernels = {"cpu": run_on_cpu, "cuda": run_on_cuda} if lead.layout == torch.strided else {}
+    kernels.get(lead.device.type, refuse)(operator, *given)
+
+
+def _as_tensors(operator: Operator, arguments: tuple[Any, ...]) -> list[Any]:
+    given = list(arguments)
+    for at, name, kind in operator.arrays:
+        value = given[at]
+        if (value is not None or not kind.startswith("optional")) and not isinstance(value, Tensor):
+            given[at] = _as_counts(operator, name, value, kind)
+    return given
 
 
 def _is_half_under_autocast(value: Tensor) -> bool:

@@ -39,6 +39,7 @@ def _distance_backward(saved: Any, *grads: Tensor | None) -> Gradients:
         False,
         "x" in saved.wants,
         "y" in saved.wants,
+        saved.norm,
     )
     # A point that is not finite has no neighbour and so no term, but a gradient scaler must see it.
     return {
@@ -56,7 +57,9 @@ def _loss_backward(saved: Any, grad: Tensor) -> Gradients:
     if hasattr(saved, "idx1"):
         matches = [getattr(saved, name) for name in _MATCHES.split()]
     else:  # a program that was exported without gradients, and is now trained
-        _, *matches = _chamfer_loss_and_matches.run(saved.x, saved.y, *_settings(saved))
+        _, *matches = _chamfer_loss_and_matches.run(
+            saved.x, saved.y, *_settings(saved), saved.index_key
+        )
     grad_x, grad_y = _chamfer_loss_grad.run(
         saved.x, saved.y, *matches, grad, *_settings(saved), "x" in saved.wants, "y" in saved.wants
     )

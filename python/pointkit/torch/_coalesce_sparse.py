@@ -13,13 +13,13 @@ def _gather(saved: Any, grad: Tensor) -> Gradients:
     """Each entry is a group of one, in a single cloud."""
     rows, entries = (
         torch.full((1,), count, dtype=torch.int64, device=grad.device)
-        for count in (grad.shape[0], saved.shape[0])
+        for count in (grad.shape[0], saved.shapes["values"][0])
     )
     table = grad.reshape(grad.shape[0], math.prod(grad.shape[1:]))
     (gathered,) = _stack_group_points.run(
         table, rows, saved.unique_indices[:, None], entries, False
     )
-    return {"values": gathered.view(saved.shape)}
+    return {"values": gathered.view(saved.shapes["values"])}
 
 
 register(

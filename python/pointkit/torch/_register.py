@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import torch
 
-from pointkit._operator import Array, Counts, Indices, Operator, OptionalCounts
+from pointkit._operator import Array, Counts, Indices, Operator, OptionalArray, OptionalCounts
 from pointkit.torch._kernel import refuse, run_on_cpu, run_on_cuda, run_on_fakes
 
 Gradients: TypeAlias = dict[str, torch.Tensor]
@@ -17,10 +17,13 @@ _SCHEMA_TYPES: dict[Any, str] = {
     Array: "Tensor",
     Indices: "Tensor",
     Counts: "Tensor",
+    OptionalArray: "Tensor?",
     OptionalCounts: "Tensor?",
     bool: "bool",
     bool | None: "bool?",
+    float: "float",
     int: "SymInt",
+    int | None: "SymInt?",
     list[int]: "SymInt[]",
     str: "str",
 }
@@ -45,7 +48,7 @@ def register(
         outputs: a name for each output.
         backward: takes `saved` and a gradient for each of `through`, and returns gradients by
             argument name. `saved` has the arguments that are not tensors, the tensors in `saves`,
-            the `shape` of the first array of data, and the names that autograd `wants`. Without
+            the `shapes` of all tensor arguments by name, and the names that autograd `wants`. Without
             one, differentiating the operator is an error.
         through: the outputs that have a gradient; by default the first.
         saves: the arguments and outputs whose values `backward` needs.
@@ -93,7 +96,9 @@ class _Derivative:
         ctx.save_for_backward(*tensors.values())
         ctx.saved_names = list(tensors)
         ctx.plain = {name: inputs[at] for name, at in self.plain.items()}
-        ctx.shape = inputs[self.operator.lead].shape
+        ctx.shapes = {
+            name: inputs[at].shape for at, name, _ in self.operator.arrays if inputs[at] is not None
+        }
         ctx.mark_non_differentiable(*[outputs[at] for at in self.constant])
         ctx.set_materialize_grads(False)  # or every output of indices would get a tensor of zeros
 
@@ -107,7 +112,7 @@ class _Derivative:
             return (None,) * len(self.inputs)
         wants = {n for n, wanted in zip(self.inputs, ctx.needs_input_grad, strict=True) if wanted}
         tensors = dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))
-        saved = SimpleNamespace(**ctx.plain, **tensors, shape=ctx.shape, wants=wants)
+        saved = SimpleNamespace(**ctx.plain, **tensors, shapes=ctx.shapes, wants=wants)
         found = self.formula(saved, *incoming)
         return tuple(found[name] if name in wants else None for name in self.inputs)
 

@@ -13,7 +13,9 @@ def _layout(saved: Any) -> list[Tensor]:
 
 
 def _scatter(saved: Any, grad: Tensor) -> Gradients:
-    (scattered,) = _stack_group_points_grad.run(grad, *_layout(saved), False, saved.shape[0])
+    (scattered,) = _stack_group_points_grad.run(
+        grad, *_layout(saved), False, saved.shapes["features"][0]
+    )
     return {"features": scattered}
 
 

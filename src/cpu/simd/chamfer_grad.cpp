@@ -9,7 +9,8 @@
 namespace pointkit::cpu::simd {
 namespace {
 
-// The terms (2 * grad_dist[i]) * (from[i] - to[j]).
+// The terms (2 * grad_dist[entry]) * (from[i] - to[j]), or for the Manhattan distance with the
+// sign.
 template <class T, int Dims>
 class Terms {
  public:
@@ -18,6 +19,8 @@ class Terms {
 
   Terms(const ChamferSide& from, const ChamferSide& to, std::int64_t dims)
       : dims_(dims),
+        slots_(from.slots),
+        is_manhattan_(from.norm == Norm::l1),
         grad_(from.grad_dist.as<T>()),
         from_(from.points.as<T>()),
         to_(to.points.as<T>()),
@@ -26,10 +29,18 @@ class Terms {
 
   [[nodiscard]] std::int64_t dims() const { return Dims > 0 ? Dims : dims_; }
 
-  POINTKIT_INLINE Vector<T, kBytes> operator()(std::int64_t i, std::int64_t j,
+  [[nodiscard]] std::int64_t slots() const { return slots_; }
+
+  POINTKIT_INLINE Vector<T, kBytes> operator()(std::int64_t entry, std::int64_t i, std::int64_t j,
                                                std::int64_t axis) const {
-    return (2 * grad_[i]) * (coordinates(from_, i * dims() + axis, from_size_) -
-                             coordinates(to_, j * dims() + axis, to_size_));
+    using Lanes = Vector<T, kBytes>;
+    const Lanes offset = coordinates(from_, i * dims() + axis, from_size_) -
+                         coordinates(to_, j * dims() + axis, to_size_);
+    if (!is_manhattan_) [[likely]] {
+      return (2 * grad_[entry]) * offset;
+    }
+    return keep(offset > Lanes(T{0}), Lanes(grad_[entry])) -
+           keep(offset < Lanes(T{0}), Lanes(grad_[entry]));
   }
 
   POINTKIT_INLINE void prefetch_target(std::int64_t j) const { prefetch(to_ + j * dims()); }
@@ -47,6 +58,8 @@ class Terms {
   }
 
   std::int64_t dims_;
+  std::int64_t slots_;
+  bool is_manhattan_;
   const T* grad_;
   const T* from_;
   const T* to_;
@@ -64,9 +77,11 @@ void subtract(const Terms<T, Dims> terms, std::int64_t first_row, const Picks& p
       prefetch(sums + coming * padded_dims(terms.dims()));
     }
     const std::int64_t row = picks.rows[k];
+    const std::int64_t entry = picks.entries[k];
+    const std::int64_t chooser = terms.slots() > 1 ? entry / terms.slots() : entry;
     for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms<T, Dims>::kStep) {
       T* sum = sums + row * padded_dims(terms.dims()) + axis;
-      (load<Terms<T, Dims>::kBytes>(sum) - terms(picks.entries[k], first_row + row, axis))
+      (load<Terms<T, Dims>::kBytes>(sum) - terms(entry, chooser, first_row + row, axis))
           .store_unaligned(sum);
     }
   }
@@ -76,13 +91,19 @@ template <class T, int Dims, class Index>
 void add(const Terms<T, Dims> terms, const Index* indices, Segment segment, T* sums) {
   for (std::int64_t row = 0; row < segment.entries.size(); ++row) {
     const std::int64_t i = segment.entries.begin + row;
-    const std::int64_t index = indices[i];
-    prefetch(indices + i, kStreamAheadBytes);
-    const std::int64_t coming = indices[smaller(i + kRowsAhead, segment.entries.end - 1)];
-    if (in_range(coming, segment.rows.size())) terms.prefetch_target(segment.rows.begin + coming);
+    const Range entries = {i * terms.slots(), (i + 1) * terms.slots()};
+    prefetch(indices + entries.begin, kStreamAheadBytes);
+    if (entries.begin + kRowsAhead < segment.entries.end * terms.slots()) {
+      const std::int64_t coming = indices[entries.begin + kRowsAhead];
+      if (in_range(coming, segment.rows.size())) terms.prefetch_target(segment.rows.begin + coming);
+    }
     for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms<T, Dims>::kStep) {
       auto sum = load<Terms<T, Dims>::kBytes>(sums + row * padded_dims(terms.dims()) + axis);
-      if (in_range(index, segment.rows.size())) sum += terms(i, segment.rows.begin + index, axis);
+      for (auto entry = entries.begin; entry < entries.end; ++entry) {
+        const std::int64_t index = indices[entry];
+        if (in_range(index, segment.rows.size()))
+          sum += terms(entry, i, segment.rows.begin + index, axis);
+      }
       sum.store_unaligned(sums + row * terms.dims() + axis);
     }
   }

@@ -6,6 +6,7 @@
 #include "common/range.h"
 #include "cpu/isa.h"
 #include "cpu/simd/scatter_add.h"
+#include "pointkit/clouds.h"
 
 namespace pointkit::cpu::simd {
 
@@ -15,6 +16,8 @@ struct ChamferSide {
   Source indices;
   Source grad_dist;
   std::int64_t row_count;
+  std::int64_t slots;
+  Norm norm;
 };
 
 /// A point takes one short vector, so its sums are padded to whole vectors.
@@ -25,7 +28,7 @@ template <Isa>
 void subtract_chosen_terms(const ChamferSide& own, const ChamferSide& other, std::int64_t dims,
                            std::int64_t first_row, const Picks& picks, Target sums);
 
-/// Adds each point of `segment.entries` its own term, and packs the sums to `dims` a row.
+/// Adds each point of `segment.entries` its own terms, and packs the sums to `dims` a row.
 template <Isa>
 void add_own_terms(const ChamferSide& own, const ChamferSide& other, std::int64_t dims,
                    Segment segment, Target sums);

@@ -68,13 +68,15 @@ class Nearest {
   alignas(kVectorBytes) std::array<T, kBlockSize> priorities_ = {};
 };
 
-template <class T, int Dims>
-void search(const SpatialIndex& index, const SpatialIndex& queries, Range blocks, T* distances,
-            Target indices) {
+template <class T, int Dims, Norm Metric>
+void find(const Search& search, Range blocks) {
+  const SpatialIndex& queries = search.queries;
+  T* distances = search.distances.as<T>();
+  const Target indices = search.indices;
   const std::int64_t index_bytes = size_of(indices.dtype);
   for (std::int64_t block = blocks.begin; block < blocks.end; ++block) {
     Nearest<T> nearest;
-    Traversal<T, Dims, Nearest<T>> traversal(index, queries, block, nearest);
+    Traversal<T, Dims, Metric, Nearest<T>> traversal(search.index, queries, block, nearest);
     // A block's results are scattered, so their lines are fetched while it searches.
     const std::int64_t count = smaller(kBlockSize, queries.size - block * kBlockSize);
     std::array<std::int64_t, kBlockSize> rows;
@@ -99,13 +101,9 @@ void search(const SpatialIndex& index, const SpatialIndex& queries, Range blocks
 }  // namespace
 
 template <>
-void find_nearest<kIsa>(const SpatialIndex& index, const SpatialIndex& queries, Range blocks,
-                        Target distances, Target indices) {
-  visit_real(index.dtype, [&]<class T> {
-    visit_dims(index.dims, [&]<int Dims> {
-      search<T, Dims>(index, queries, blocks, distances.as<T>(), indices);
-    });
-  });
+void find_nearest<kIsa>(const Search& search, Range blocks) {
+  visit_space(search.queries, search.selection.norm,
+              [&]<class T, int Dims, Norm Metric> { find<T, Dims, Metric>(search, blocks); });
 }
 
 }  // namespace pointkit::cpu::simd

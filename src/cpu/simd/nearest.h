@@ -1,16 +1,35 @@
 #pragma once
 
+#include <cstdint>
+
+#include "common/clouds.h"
 #include "common/elements.h"
-#include "common/range.h"
 #include "cpu/isa.h"
 #include "cpu/spatial_index.h"
 
 namespace pointkit::cpu::simd {
 
-/// For each point in the `blocks` of `queries`, writes the distance to the nearest point of `index`
-/// and that point's index, both at the query's own index.
+/// The results of a query go to the k slots at its own index.
+struct Search {
+  const SpatialIndex& index;
+  const SpatialIndex& queries;
+  const Selection& selection;
+  Target distances;
+  Target indices;
+  void*
+      lists;  ///< for find_first_k: list_numbers() of k, or of the size of `index` if that is less
+};
+
+POINTKIT_INLINE std::int64_t list_numbers(std::int64_t length) {
+  return 2 * kBlockSize * (length + 2);
+}
+
+/// Searches for the points in these `blocks` of the queries, where `selection.is_nearest()`.
 template <Isa>
-void find_nearest(const SpatialIndex& index, const SpatialIndex& queries, Range blocks,
-                  Target distances, Target indices);
+void find_nearest(const Search& search, Range blocks);
+
+/// The same for any selection.
+template <Isa>
+void find_first_k(const Search& search, Range blocks);
 
 }  // namespace pointkit::cpu::simd

@@ -20,7 +20,7 @@ void gather(const Grouping& grouping, Segment segment, const void** rows, T* sta
   const std::int64_t piece = larger(kStagingBytes / kStagingBytesPerSlot / slots, 1) * kLine;
   const std::int64_t capacity = piece * slots;
 
-  T* out = grouping.y.as<T>() + segment.entries.begin * channels * slots;
+  T* out = grouping.y.as<T>() + segment.entries.begin * (grouping.lead + channels) * slots;
   std::int64_t staged = 0;
   const auto flush = [&] {
     write_out(out, staging, staged * kItem, grouping.streaming);
@@ -35,6 +35,13 @@ void gather(const Grouping& grouping, Segment segment, const void** rows, T* sta
                                                           : grouping.zero_row;
       }
     });
+    for (std::int64_t channel = 0; channel < grouping.lead; ++channel) {
+      if (staged + slots > capacity) flush();
+      std::memcpy(staging + staged,
+                  grouping.prefix.as<T>() + (centre * grouping.lead + channel) * slots,
+                  slots * kItem);
+      staged += slots;
+    }
     for (std::int64_t first = 0; first < channels; first += piece) {
       const std::int64_t width = smaller(piece, channels - first);
       if (staged + width * slots > capacity) flush();
@@ -51,10 +58,11 @@ template <class T>
 void add(const T* grad_y, std::int64_t channels, std::int64_t slots, Range columns,
          const Picks& picks, Widened<T>* sums) {
   constexpr std::int64_t kSlotsAtOnce = 32;
+  // In longer groups, what is read next lies further along each channel.
+  constexpr std::int64_t kLongGroup = 256;
   // Few, so that transposing and adding alternate often, and the prefetches never pause for long.
   constexpr std::int64_t kChannelsAtOnce = 2 * kCacheLine / sizeof(T);
   alignas(kCacheLine) std::array<T, kSlotsAtOnce * kChannelsAtOnce + kTransposeSlackBytes> staging;
-  if (picks.count == 0) return;
   std::int64_t centre = picks.entries[0] / slots;
   for (int begin = 0, end = 0; begin < picks.count; begin = end) {
     const std::int64_t first_entry = picks.entries[begin];
@@ -67,10 +75,17 @@ void add(const T* grad_y, std::int64_t channels, std::int64_t slots, Range colum
       const std::int64_t width = smaller(kChannelsAtOnce, columns.end - first);
       const auto row = [&](std::int64_t c) { return group + (first + c) * slots; };
       transpose(row, width, limit - first_entry, staging.data());
+      for (std::int64_t c = 0; slots > kLongGroup && c < width; ++c)
+        prefetch(row(c), 2 * kSlotsAtOnce * sizeof(T), kSlotsAtOnce * sizeof(T));
       for (int k = begin; k < end; ++k) {
-        // The same part of the next centre's group, a slot's worth at a time.
-        const std::int64_t slot_bytes = width * sizeof(T);
-        prefetch(row(0), channels * slots * sizeof(T) + (k - begin) * slot_bytes, slot_bytes);
+        if (slots > kLongGroup) {
+          prefetch(sums + picks.rows[smaller(k + kRowsAhead, picks.count - 1)] * columns.size(),
+                   (first - columns.begin) * sizeof(*sums), width * sizeof(*sums));
+        } else {
+          // The same part of the next centre's group, a slot's worth at a time.
+          const std::int64_t slot_bytes = width * sizeof(T);
+          prefetch(row(0), channels * slots * sizeof(T) + (k - begin) * slot_bytes, slot_bytes);
+        }
         add_row(&staging[(picks.entries[k] - first_entry) * width], width,
                 sums + picks.rows[k] * columns.size() + (first - columns.begin));
       }
@@ -83,9 +98,8 @@ void add(const T* grad_y, std::int64_t channels, std::int64_t slots, Range colum
 template <>
 void gather_groups<kIsa>(const Grouping& grouping, Segment segment, const void** rows,
                          std::byte* staging) {
-  visit_dtype<std::uint32_t, std::uint16_t, std::uint64_t>(
-      unsigned_like(grouping.y.dtype),
-      [&]<class T> { gather(grouping, segment, rows, reinterpret_cast<T*>(staging)); });
+  visit_width(grouping.y.dtype,
+              [&]<class T> { gather(grouping, segment, rows, reinterpret_cast<T*>(staging)); });
 }
 
 template <>

@@ -24,6 +24,8 @@ POINTKIT_INLINE std::int64_t staging_bytes(std::int64_t slots) {
 
 struct Grouping {
   Source features;
+  Source prefix;  ///< (M, lead, slots): channels that come before those of the features
+  std::int64_t lead;
   Source indices;
   Target y;
   std::int64_t channels;
@@ -38,6 +40,7 @@ void gather_groups(const Grouping& grouping, Segment segment, const void** rows,
                    std::byte* staging);
 
 /// Adds the `columns` of grad_y (M, channels, slots) to `sums`; an entry is m * slots + s.
+/// There is at least one pick.
 template <Isa>
 void add_groups(Source grad_y, std::int64_t channels, std::int64_t slots, Range columns,
                 const Picks& picks, Target sums);

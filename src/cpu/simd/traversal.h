@@ -4,22 +4,41 @@
 #include <bit>
 #include <cstdint>
 
+#include "common/dispatch.h"
 #include "cpu/simd/vector.h"
 #include "cpu/spatial_index.h"
+#include "pointkit/clouds.h"
 
 namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
 
-/// The sum of `offset(axis)` squared, left to right. Distances to points and to boxes all go
-/// through here; as rounding is monotonic, a box is then never farther than a point in it.
-template <class Offset>
-POINTKIT_INLINE auto squared_length(std::int64_t dims, const Offset& offset) {
-  const auto first = offset(0);
-  auto sum = first * first;
-  for (std::int64_t axis = 1; axis < dims; ++axis) {
-    const auto next = offset(axis);
-    sum += next * next;
+/// From here on boxes prune too little to pay, and every block is scanned.
+constexpr std::int64_t kFewestScannedDims = 32;
+
+template <Norm Metric, class Lanes>
+POINTKIT_INLINE Lanes length_term(Lanes offset) {
+  if constexpr (Metric == Norm::l1) {
+    return xsimd::abs(offset);
+  } else {
+    return offset * offset;
   }
+}
+
+/// Adds up `offset(axis)`, left to right. Distances to points and to boxes all go this way; as
+/// rounding is monotonic, a box is then never farther than a point in it.
+template <Norm Metric, class Offset>
+POINTKIT_INLINE auto length(std::int64_t dims, const Offset& offset) {
+  auto sum = length_term<Metric>(offset(0));
+  for (std::int64_t axis = 1; axis < dims; ++axis) sum += length_term<Metric>(offset(axis));
   return sum;
+}
+
+/// Calls `body<T, Dims, Metric>()`. Only the Euclidean distance has code for fixed dimensions.
+template <class Body>
+POINTKIT_INLINE void visit_space(const SpatialIndex& index, Norm norm, const Body& body) {
+  visit_real(index.dtype, [&]<class T> {
+    if (norm == Norm::l1) return body.template operator()<T, 0, Norm::l1>();
+    visit_dims(index.dims, [&]<int Dims> { body.template operator()<T, Dims, Norm::l2>(); });
+  });
 }
 
 /// Walks an index with one block of queries, near boxes first. The collector keeps the results:
@@ -27,7 +46,7 @@ POINTKIT_INLINE auto squared_length(std::int64_t dims, const Offset& offset) {
 /// - `reach()`: the greatest distance that any query still wants.
 /// - `wants(lane, distances, priority)`: which of the queries from `lane` on a box could improve.
 /// - `take(lane, distance_to, priorities)`: a block, where `distance_to(i)` is to its point i.
-template <class T, int Dims, class Collector>
+template <class T, int Dims, Norm Metric, class Collector>
 class Traversal {
   static constexpr int kNodeBytes = kBytesFor<T, kFanOut>;
   static constexpr int kNodeStep = kLanes<T, kNodeBytes>;
@@ -44,7 +63,13 @@ class Traversal {
         collector_(collector) {}
 
   void run() {
-    if (index_.size > 0) visit(index_.levels - 1, 0);
+    if (dims() >= kFewestScannedDims) {
+      for (std::int64_t block = 0; block < index_.block_count(); ++block) {
+        for (int lane = 0; lane < kBlockSize; lane += kLanes<T>) scan(block, lane);
+      }
+    } else if (index_.size > 0) {
+      visit(index_.levels - 1, 0);
+    }
   }
 
   [[nodiscard]] const T* query_priorities() const { return queries_ + dims() * kBlockSize; }
@@ -65,7 +90,7 @@ class Traversal {
   POINTKIT_INLINE PerChild gaps_to_queries(const T* boxes) const {
     PerChild gaps;
     for (int child = 0; child < kFanOut; child += kNodeStep) {
-      squared_length(dims(), [&](std::int64_t axis) {
+      length<Metric>(dims(), [&](std::int64_t axis) {
         const auto above =
             load<kNodeBytes>(boxes + axis * kFanOut + child) - high(query_box_, axis);
         const auto below =
@@ -99,7 +124,7 @@ class Traversal {
 #pragma GCC unroll 8
     for (int vector = 0; vector < kVectors; ++vector) {
       const int lane = vector * kLanes<T>;
-      const auto distances = squared_length(dims(), [&](std::int64_t axis) {
+      const auto distances = length<Metric>(dims(), [&](std::int64_t axis) {
         const auto query = load(queries_ + axis * kBlockSize + lane);
         return query -
                xsimd::min(xsimd::max(query, Vector<T>(low(box, axis))), Vector<T>(high(box, axis)));
@@ -118,15 +143,37 @@ class Traversal {
       scans |= vectors_wanting(boxes + child) << (child * kVectors);
     }
     for (; scans != 0; scans &= scans - 1) {
-      const auto scan = static_cast<unsigned>(std::countr_zero(scans));
-      const T* points = block_of(index_, node * kFanOut + scan / kVectors);
-      const int lane = scan % kVectors * kLanes<T>;
+      const auto next = static_cast<unsigned>(std::countr_zero(scans));
+      scan(node * kFanOut + next / kVectors, next % kVectors * kLanes<T>);
+    }
+  }
+
+  POINTKIT_INLINE void scan(std::int64_t block, int lane) {
+    const T* points = block_of(index_, block);
+    const auto offset = [&](std::int64_t axis, int point) {
+      return load(queries_ + axis * kBlockSize + lane) - points[axis * kBlockSize + point];
+    };
+    if constexpr (Dims > 0) {
       const auto distance_to = [&](int point) {
-        return squared_length(dims(), [&](std::int64_t axis) {
-          return load(queries_ + axis * kBlockSize + lane) - points[axis * kBlockSize + point];
-        });
+        return length<Metric>(Dims, [&](std::int64_t axis) { return offset(axis, point); });
       };
-      collector_.take(lane, distance_to, points + dims() * kBlockSize);
+      collector_.take(lane, distance_to, points + Dims * kBlockSize);
+    } else {
+      // A tile of sums in registers, since each alone would wait for its own additions.
+      constexpr int kTile = 8;
+      std::array<Vector<T>, kBlockSize> distances;
+      for (int first = 0; first < kBlockSize; first += kTile) {
+        std::array<Vector<T>, kTile> sums;
+        for (auto& sum : sums) sum = T{0};
+        for (std::int64_t axis = 0; axis < dims(); ++axis) {
+#pragma GCC unroll 8
+          for (int i = 0; i < kTile; ++i) sums[i] += length_term<Metric>(offset(axis, first + i));
+        }
+#pragma GCC unroll 8
+        for (int i = 0; i < kTile; ++i) distances[first + i] = sums[i];
+      }
+      collector_.take(
+          lane, [&](int point) { return distances[point]; }, points + dims() * kBlockSize);
     }
   }
 

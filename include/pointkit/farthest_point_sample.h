@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "pointkit/context.h"
+#include "pointkit/view.h"
+
+namespace pointkit {
+
+struct SampleOptions {
+  /// Samples for each cloud. Empty shares `idx` evenly.
+  std::vector<std::int64_t> k = {};
+  /// The first sample. One that is not finite moves to the first finite point.
+  std::int64_t start = 0;
+  /// One for each cloud, in place of `start`.
+  std::vector<std::int64_t> starts = {};
+  /// As in CloudCounts.
+  std::optional<ConstView> counts = std::nullopt;
+};
+
+/// Picks, again and again, the point farthest from those picked; the lowest index wins a tie. No
+/// point is picked twice, and once a cloud is used up the rest is -1.
+///
+/// @param points (N, D) or (B, N, D) floats
+/// @param idx    (k,) for one cloud, (B, max k) for a padded batch, (sum of k,) for a stacked one
+void farthest_point_sample(const ConstView& points, const View& idx,
+                           const SampleOptions& options = {}, const Context& context = {});
+
+}  // namespace pointkit

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "common/clouds.h"
+#include "pointkit/context.h"
+
+namespace pointkit::cpu {
+
+void farthest_point_sample(const ConstView& points, const Clouds& clouds,
+                           std::span<const std::int64_t> starts, const Clouds& samples,
+                           const View& idx, const Context& context);
+
+}  // namespace pointkit::cpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "common/gather.h"
+#include "pointkit/context.h"
+
+namespace pointkit::cpu {
+
+void group_points(const ConstView& features, const ConstView& idx, const Gather& gather,
+                  const View& y, const Context& context);
+
+/// `groups` is absent where `grad_y` has a row for each index.
+void group_points_grad(const ConstView& grad_y, const std::optional<Groups>& groups,
+                       const ConstView& idx, const Gather& gather, const View& grad_features,
+                       const Context& context);
+
+void weighted_gather(const ConstView& features, const ConstView& idx, const ConstView& weights,
+                     const Gather& gather, const View& y, const Context& context);
+
+void weighted_gather_grad(const ConstView& features, const ConstView& idx, const ConstView& weights,
+                          const ConstView& grad_y, const Gather& gather,
+                          const std::optional<View>& grad_features,
+                          const std::optional<View>& grad_weights, const Context& context);
+
+/// Offsets are divided by `unit`.
+void query_and_group(const ConstView& query, const ConstView& points,
+                     const std::optional<ConstView>& features, const CloudPairs& pairs,
+                     const Gather& gather, double unit, const View& grouped, const View& idx,
+                     const Context& context);
+
+}  // namespace pointkit::cpu
