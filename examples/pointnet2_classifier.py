@@ -1,4 +1,4 @@
-"""Train a small PointNet++ to tell generated shapes apart, on the CPU. It needs PyTorch and tqdm."""
+"""Train a small PointNet++ to tell generated shapes apart. It needs PyTorch and tqdm."""
 
 import argparse
 

@@ -11,11 +11,11 @@ namespace pointkit {
 
 struct SampleOptions {
   /// Samples for each cloud. Empty shares `idx` evenly.
-  std::vector<std::int64_t> k = {};
+  std::vector<std::int64_t> k = {};  // NOLINT(*-member-init): GCC warns without it
   /// The first sample. One that is not finite moves to the first finite point.
   std::int64_t start = 0;
   /// One for each cloud, in place of `start`.
-  std::vector<std::int64_t> starts = {};
+  std::vector<std::int64_t> starts = {};  // NOLINT(*-member-init)
   /// As in CloudCounts.
   std::optional<ConstView> counts = std::nullopt;
 };

@@ -26,8 +26,10 @@ def _farthest_point_sample(
     return [(shape, DTYPES[index_dtype])]
 
 
-def _one_or_each(name: str, value: Any) -> tuple[int, list[int]]:
+def _one_or_each(name: str, value: Any, clouds: Any) -> tuple[int, list[int]]:
     if is_sequence(value):
+        if len(value) == 0 and len(clouds) > 0:  # further on, an empty list stands for none
+            raise ValueError(f"farthest_point_sample: {name} is empty")
         return 0, [size("farthest_point_sample", name, number) for number in value]
     return size("farthest_point_sample", name, value), []
 
@@ -61,6 +63,12 @@ def farthest_point_sample(
         index_check(name, check_indices),
         index_dtype_name(name, "index_dtype", index_dtype),
     )
+    clouds = points if counts is None else counts
     return _farthest_point_sample.run(
-        points, counts, *_one_or_each("k", k), *_one_or_each("start", start), check, dtype
+        points,
+        counts,
+        *_one_or_each("k", k, clouds),
+        *_one_or_each("start", start, clouds),
+        check,
+        dtype,
     )[0]

@@ -201,8 +201,8 @@ def query_and_group(
 
     Returns:
         `grouped`, (..., M, D + C, k) or with `channels_first` (B, D + C, M, k), in the features'
-        dtype, else the points'. In it a short ball repeats its first hit, and an empty one is zeros.
-        `idx` is that of `ball_query`.
+        dtype, else the points'. In it a short ball repeats its first hit, and an empty one is
+        zeros. `idx` is that of `ball_query`.
     """
     name = "query_and_group"
     return Grouped(

@@ -52,6 +52,9 @@ class Index:
     def __repr__(self) -> str:
         return f"Index({tuple(self._points.shape)}, {self._points.dtype})"
 
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("only knn, ball_query and Chamfer's y take an Index; pass its points here")
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self._points, self._counts)
 

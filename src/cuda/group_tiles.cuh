@@ -94,15 +94,14 @@ class GroupTiles {
     return tile_centres_ * static_cast<int>(tile_slots_.value());
   }
 
-  // A pack in global memory, where null stands for zeros, and the first of its words in the tile.
-  template <class Array>
+  // A pack in global memory, where -1 stands for zeros, and the first of its words in the tile.
   struct Place {
-    Array* global;
+    std::int64_t offset;
     int word;
   };
 
   template <int Size, class Array, class PlaceOf>
-  __device__ static void move(int count, int word_stride, const PlaceOf& place_of) {
+  __device__ static void move(Array* array, int count, int word_stride, const PlaceOf& place_of) {
     auto& words = shared<Shared>()->words;
     if constexpr (std::is_const_v<Array>) {
       for (int first = thread_in_block(); first < count; first += kLoadsAtOnce * kBlockThreads) {
@@ -110,8 +109,8 @@ class GroupTiles {
         std::array<int, kLoadsAtOnce> starts = {};
 #pragma unroll
         for (int k = 0; k < kLoadsAtOnce; ++k) {
-          const Place<Array> place = place_of(std::min(first + k * kBlockThreads, count - 1));
-          if (place.global != nullptr) packs[k] = Pack<Word, Size>::load(place.global);
+          const Place place = place_of(std::min(first + k * kBlockThreads, count - 1));
+          if (place.offset >= 0) packs[k] = Pack<Word, Size>::load(array + place.offset);
           starts[k] = place.word;
         }
 #pragma unroll
@@ -123,24 +122,24 @@ class GroupTiles {
       }
     } else {
       for (int item = thread_in_block(); item < count; item += kBlockThreads) {
-        const Place<Array> place = place_of(item);
-        if (place.global == nullptr) continue;
+        const Place place = place_of(item);
+        if (place.offset < 0) continue;
         Pack<Word, Size> pack;
 #pragma unroll
         for (int i = 0; i < Size; ++i) pack.elements[i] = words[place.word + i * word_stride];
-        pack.store(place.global);
+        pack.store(array + place.offset);
       }
     }
   }
 
   template <int Size, class Array>
   __device__ void move_rows(const Corner& corner, Array* rows) const {
-    move<Size, Array>(entries() * static_cast<int>(row_packs_.value()), 1, [&](std::int64_t entry) {
+    move<Size>(rows, entries() * static_cast<int>(row_packs_.value()), 1, [&](std::int64_t entry) {
       const int channel = static_cast<int>(row_packs_.peel(entry)) * Size;
       const std::int64_t row = shared<Shared>()->rows[entry];
       const bool exists = row >= 0 && corner.channel + channel < channels_;
-      return Place<Array>{exists ? rows + (row * channels_ + corner.channel + channel) : nullptr,
-                          static_cast<int>(entry) * pitch_ + channel};
+      return Place{exists ? row * channels_ + corner.channel + channel : -1,
+                   static_cast<int>(entry) * pitch_ + channel};
     });
   }
 
@@ -148,14 +147,13 @@ class GroupTiles {
   __device__ void move_groups(const Corner& corner, Array* groups) const {
     const int count =
         tile_centres_ * static_cast<int>(tile_channels_.value() * slot_packs_.value());
-    move<Size, Array>(count, pitch_, [&](std::int64_t centre) {
+    move<Size>(groups, count, pitch_, [&](std::int64_t centre) {
       const std::int64_t slot = slot_packs_.peel(centre) * Size;
       const std::int64_t channel = tile_channels_.peel(centre);
       const Corner at = {corner.centre + centre, corner.channel + channel, corner.slot + slot};
       const bool exists = at.centre < centres_ && at.channel < channels_ && at.slot < slots_;
-      return Place<Array>{
-          exists ? groups + ((at.centre * all_channels_ + at.channel) * slots_ + at.slot) : nullptr,
-          static_cast<int>((centre * tile_slots_.value() + slot) * pitch_ + channel)};
+      return Place{exists ? (at.centre * all_channels_ + at.channel) * slots_ + at.slot : -1,
+                   static_cast<int>((centre * tile_slots_.value() + slot) * pitch_ + channel)};
     });
   }
 

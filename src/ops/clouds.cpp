@@ -57,7 +57,7 @@ CloudPairs searched_pairs(const Check& check, const NamedCloud& x, const NamedCl
 
 Selection checked_ball(const Check& check, const Ball& ball, std::int64_t k, DType dtype) {
   if (!(ball.radius >= 0)) check.fail("radius must be 0 or more, but is ", ball.radius);
-  if (!(ball.min_radius >= 0 && ball.min_radius <= ball.radius)) {
+  if (std::isnan(ball.min_radius) || ball.min_radius < 0 || ball.min_radius > ball.radius) {
     check.fail("min_radius must be from 0 to the radius ", ball.radius, ", but is ",
                ball.min_radius);
   }

@@ -15,9 +15,9 @@
 struct pointkit::Index::Snapshot {
   std::shared_ptr<const void> memory;
   ConstView points;
-  std::vector<std::int64_t> sizes = {};
-  std::optional<ConstView> counts = std::nullopt;  ///< a view of `sizes`
-  std::shared_ptr<const void> trees = nullptr;
+  std::vector<std::int64_t> sizes;
+  std::optional<ConstView> counts;  ///< a view of `sizes`
+  std::shared_ptr<const void> trees;
 };
 
 namespace pointkit::ops {

@@ -36,7 +36,11 @@ Index::Index(const ConstView& points, const std::optional<ConstView>& counts,
   const Clouds clouds = checked_clouds(check, {"points", points, "counts", counts});
   const auto memory = copy_of(points, context);
   auto snapshot = std::make_shared<Snapshot>(
-      Snapshot{memory, ConstView(memory.get(), points.dtype(), points.shape(), points.device())});
+      Snapshot{memory,
+               ConstView(memory.get(), points.dtype(), points.shape(), points.device()),
+               {},
+               {},
+               {}});
   for (const Range& rows : clouds.rows) snapshot->sizes.push_back(rows.size());
   if (counts) snapshot->counts = view(snapshot->sizes);
   snapshot->trees = build_trees(check, points, clouds, context);

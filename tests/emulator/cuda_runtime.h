@@ -23,7 +23,7 @@ struct alignas(16) uint4 {
 };
 
 struct dim3 {
-  dim3(unsigned size = 1) : x(size) {}
+  constexpr dim3(unsigned size = 1) noexcept : x(size) {}
   unsigned x;
 };
 

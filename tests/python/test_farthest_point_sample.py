@@ -78,6 +78,7 @@ def test_a_real_sweep_full_of_duplicates(data):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"k": []}, "k is empty"),
         ({"k": -1}, "k must not be negative"),
         ({"k": [1]}, "k must have one number for each of the 2 clouds, but has 1"),
         ({"k": 1, "start": 4}, "start is 4 for cloud 0, which has 4 points"),

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oracles
-from pointkit import gather_points, group_points, query_and_group, weighted_gather
+from pointkit import Index, gather_points, group_points, query_and_group, weighted_gather
 from support import EDGE_SIZES, FLOATS, assert_same_bits, floats, hostile, seeds
 
 pytestmark = pytest.mark.usefixtures("every_back_end")
@@ -134,6 +134,12 @@ def test_the_fused_call_matches_its_parts(seed, counts, channels, k, dims, dtype
 
 def test_the_fused_call_large_enough_to_stream():
     check_fused(np.random.default_rng(0), [(1100, 1100)], 128, 16, 3, [np.float32] * 2)
+
+
+def test_an_index_is_refused_by_name():
+    points = np.ones((4, 3))
+    with pytest.raises(TypeError, match="only knn, ball_query and Chamfer's y take an Index"):
+        query_and_group(points, Index(points), None, 1, 1)
 
 
 def test_a_bad_index_is_named_or_counts_as_none():

@@ -34,7 +34,7 @@ def assert_same(actual, expected):
 @pytest.mark.parametrize("dims", [1, 2, 3, 5, 31, 64])
 def test_knn_matches_the_oracle_around_block_and_list_sizes(dims):
     rng = np.random.default_rng(0)
-    for i, k in enumerate(EDGE_SIZES[::2] + [128, 129]):
+    for i, k in enumerate([*EDGE_SIZES[::2], 128, 129]):
         query, points = (
             rng.normal(size=(n, dims)).astype(FLOATS[i % 4]) for n in (k + 2, [20, 1100][i % 2])
         )

@@ -23,8 +23,9 @@ def call_directly(operator: Operator, arguments: tuple[Any, ...]) -> None:
     """For an operator without outputs, which the dispatcher has no use for."""
     given = _as_tensors(operator, arguments)
     lead = given[operator.lead]
-    kernels = {"cpu": run_on_cpu, "cuda": run_on_cuda} if lead.layout == torch.strided else {}
-    kernels.get(lead.device.type, refuse)(operator, *given)
+    if lead.layout != torch.strided or not (lead.is_cpu or lead.is_cuda):
+        refuse(operator, *given)
+    (run_on_cpu if lead.is_cpu else run_on_cuda)(operator, *given)
 
 
 def _as_tensors(operator: Operator, arguments: tuple[Any, ...]) -> list[Any]:

@@ -64,7 +64,8 @@ def _fused_backward(saved: Any, grad: Tensor) -> Gradients:
 
     # As (..., M, D, k), and wide enough to add up.
     offsets = grad[:, :dims].transpose(1, 2) if saved.channels_first else grad[..., :dims, :]
-    wide = torch.promote_types(torch.promote_types(grad.dtype, query.dtype), torch.float32)
+    is_double = torch.float64 in (grad.dtype, query.dtype, saved.points.dtype)
+    wide = torch.float64 if is_double else torch.float32
     offsets = offsets.to(wide) / (saved.radius if saved.normalize else 1)
     if "points" in saved.wants:
         counts, shape = (saved.query_counts, saved.point_counts), list(saved.shapes["points"])
@@ -84,5 +85,5 @@ register(_group_points, "y", backward=_group_backward, saves=_LAYOUT)
 register(_group_points_grad, "grad_features")
 register(_weighted_gather, "y", backward=_weighted_backward, saves=f"{_LAYOUT} features weights")
 register(_weighted_gather_grad, "grad_features grad_weights", through="grad_features grad_weights")
-register(_query_and_group, "grouped idx", backward=_fused_backward, saves=f"{_LAYOUT} query")
+register(_query_and_group, "grouped idx", backward=_fused_backward, saves=f"{_LAYOUT} query points")
 register_result(Grouped)

@@ -48,8 +48,8 @@ def register(
         outputs: a name for each output.
         backward: takes `saved` and a gradient for each of `through`, and returns gradients by
             argument name. `saved` has the arguments that are not tensors, the tensors in `saves`,
-            the `shapes` of all tensor arguments by name, and the names that autograd `wants`. Without
-            one, differentiating the operator is an error.
+            the `shapes` of all tensor arguments by name, and the names that autograd `wants`.
+            Without one, differentiating the operator is an error.
         through: the outputs that have a gradient; by default the first.
         saves: the arguments and outputs whose values `backward` needs.
         derive: makes further tensors to save from the outputs, which may then be changed in place.

@@ -160,7 +160,7 @@ POINTKIT_INLINE void interleave_pieces(xsimd::batch<std::uint8_t, A>& low,
 
 template <class T>
 POINTKIT_INLINE auto either_is_nan(Vector<T> a, Vector<T> b) {
-  using Mask = typename Vector<T>::batch_bool_type;
+  using Mask = xsimd::batch_bool<T, Arch<kVectorBytes>>;
   if constexpr (sizeof(a) == 64 && sizeof(T) == 4) {
     return Mask(_mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q));
   } else if constexpr (sizeof(a) == 32 && sizeof(T) == 4) {
