@@ -96,10 +96,11 @@ class TestChamfer:
         x = torch.ones(5, 3)
         with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
             loss(x, forward_ad.make_dual(x, x))
-        with pytest.raises(NotImplementedError, match="forward-mode"):
+        refusal = r"forward-mode|functorch"  # the second is PyTorch 2.4's own
+        with pytest.raises(RuntimeError, match=refusal):
             torch.func.jvp(loss, (x, x), (x, x))
         by_scale = torch.func.jacfwd(lambda scale, cloud: scale * loss(cloud, x))
-        with pytest.raises(NotImplementedError, match="forward-mode"):
+        with pytest.raises(RuntimeError, match=refusal):
             torch.func.jacfwd(by_scale, 1)(torch.tensor(1.0), x)
 
     def test_a_gradient_that_nobody_asked_for_is_not_computed(self, loss, device):
