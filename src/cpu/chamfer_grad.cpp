@@ -1,6 +1,5 @@
 #include "cpu/simd/chamfer_grad.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "cpu/chamfer.h"
@@ -43,12 +42,8 @@ void write_gradient(const simd::ChamferSide& own, const simd::ChamferSide& other
     subtract(own, other, dims, share.rows.begin, picks, sums);
   };
   const auto finish = [&](const Share& share, Target sums) {
-    // The last cloud that starts at or before the share: an empty one has no share.
-    const auto cloud =
-        std::ranges::upper_bound(own_to_other, share.rows.begin, {},
-                                 [](const Segment& pair) { return pair.entries.begin; }) -
-        1;
-    add_own(own, other, dims, {share.rows, cloud->rows}, sums);
+    const Range partners = own_to_other[segment_at(own_to_other, share.rows.begin)].rows;
+    add_own(own, other, dims, {share.rows, partners}, sums);
     round_sums({share.segment, share.rows, {0, dims}}, sums);
   };
   scatter_add({other.indices, with_slots(other_to_own, other.slots), simd::padded_dims(dims),

@@ -25,10 +25,7 @@ CleanIndices::CleanIndices(const ConstView& idx, const Gather& gather, const Con
   entries_ = with_slots(centres_, gather.slots);
   visit_index(idx.dtype(), [&]<class Index> {
     for_each_run(gather.slots * sizeof(std::int64_t), context, [&](Segment part) {
-      const auto cloud =
-          std::ranges::upper_bound(centres_, part.entries.begin, {},
-                                   [](const Segment& other) { return other.entries.begin; }) -
-          centres_.begin() - 1;
+      const std::int64_t cloud = segment_at(centres_, part.entries.begin);
       for (auto centre = part.entries.begin; centre < part.entries.end; ++centre) {
         const std::int64_t size =
             centre < gather.centres.rows[cloud].end ? gather.features.rows[cloud].size() : 0;

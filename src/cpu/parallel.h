@@ -51,12 +51,16 @@ void parallel_for(std::int64_t count, std::int64_t grain, int threads, const Bod
   }
 }
 
+/// The number of the segment that holds `entry`, or else of the first after it.
+inline std::int64_t segment_at(std::span<const Segment> segments, std::int64_t entry) {
+  const auto is_before = [&](const Segment& segment) { return segment.entries.end <= entry; };
+  return std::ranges::partition_point(segments, is_before) - segments.begin();
+}
+
 /// Calls `body(segment)` for each segment that has entries in `entries`, cut down to those.
 template <class Body>
 void for_each_overlap(std::span<const Segment> segments, Range entries, const Body& body) {
-  auto segment = std::partition_point(segments.begin(), segments.end(), [&](const Segment& other) {
-    return other.entries.end <= entries.begin;
-  });
+  auto segment = segments.begin() + segment_at(segments, entries.begin);
   for (; segment != segments.end() && segment->entries.begin < entries.end; ++segment) {
     const Range overlap = {std::max(segment->entries.begin, entries.begin),
                            std::min(segment->entries.end, entries.end)};

@@ -105,6 +105,12 @@ struct Lookup {
     const std::int64_t index = indices[entry];
     return row < from[cloud].end && in_range(index, targets.size()) ? targets.begin + index : -1;
   }
+
+  /// The same, where an entry without a row takes that of the first entry beside it.
+  [[nodiscard]] __device__ std::int64_t or_first(std::int64_t entry) const {
+    const std::int64_t row = (*this)[entry];
+    return row < 0 ? (*this)[entry / slots * slots.value()] : row;
+  }
 };
 
 }  // namespace pointkit::cuda

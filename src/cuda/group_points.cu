@@ -31,8 +31,7 @@ void write_offsets(const Gpu& gpu, const ConstView& query, const ConstView& poin
   for_each(gpu, groups.count * groups.size, [=] __device__(std::int64_t entry) {
     const std::int64_t dims = groups.first_channel;
     const std::int64_t centre = entry / lookup.slots;
-    std::int64_t row = lookup[entry];
-    if (row < 0) row = lookup[centre * lookup.slots.value()];
+    const std::int64_t row = lookup.or_first(entry);
     for (std::int64_t axis = 0; axis < dims; ++axis) {
       out.set(groups.place(entry, size) + axis * groups.size,
               row < 0 ? 0 : (hits[row * dims + axis] - centres[centre * dims + axis]) / unit);

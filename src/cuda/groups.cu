@@ -14,8 +14,7 @@ struct ListedRow {
   bool repeats_first;
 
   __device__ std::int64_t operator()(std::int64_t entry) const {
-    const std::int64_t row = lookup[entry];
-    return row < 0 && repeats_first ? lookup[entry / lookup.slots * lookup.slots.value()] : row;
+    return repeats_first ? lookup.or_first(entry) : lookup[entry];
   }
 };
 

@@ -116,12 +116,10 @@ void Check::indices(std::string_view name, const ConstView& array,
   const OnHost on_host(array, context_);
   const auto position = cpu::find_bad_index(on_host.view(), segments, context_);
   if (!position) return;
-  const auto segment = std::ranges::find_if(
-      segments, [&](const Segment& other) { return other.entries.end > *position; });
-  const std::string cloud =
-      segments.size() > 1 ? "cloud " + std::to_string(segment - segments.begin()) + " of " : "";
+  const std::int64_t number = cpu::segment_at(segments, *position);
+  const std::string cloud = segments.size() > 1 ? "cloud " + std::to_string(number) + " of " : "";
   fail<IndexError>(describe_element(name, on_host.view(), *position), ", but ", cloud, rows_name,
-                   " has ", segment->rows.size(), " rows");
+                   " has ", segments[number].rows.size(), " rows");
 }
 
 std::optional<std::vector<std::int64_t>> Check::read_counts(std::string_view name,
