@@ -86,5 +86,5 @@ $(VENV)/has-pip:
 	touch $@
 
 $(VENV)/has-%: pyproject.toml | $(VENV)/has-pip
-	$(VENV)/bin/pip install --quiet --group $*
+	$(VENV)/bin/pip install --quiet --no-compile --group $*
 	touch $@

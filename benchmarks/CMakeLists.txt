@@ -13,6 +13,5 @@ if(CMAKE_CUDA_COMPILER_LOADED)
   add_library(pointkit_brute_force MODULE brute_force.cu)
   target_compile_options(pointkit_brute_force PRIVATE --expt-relaxed-constexpr)
 elseif(POINTKIT_CUDA STREQUAL EMULATED)  # for clang-tidy
-  add_library(pointkit_brute_force OBJECT EXCLUDE_FROM_ALL brute_force.cu)
   pointkit_emulate(pointkit_brute_force brute_force.cu)
 endif()

@@ -30,6 +30,9 @@ def tiny_calls() -> list[partial[Any]]:
         partial(pointkit.farthest_point_sample, points, 2),
         partial(pointkit.group_points, points, table),
         partial(pointkit.query_and_group, points, points, points, 1.0, 2),
+        partial(pointkit.unique, rows),
+        partial(pointkit.coalesce, table, points),
+        partial(pointkit.voxelize, points, 1.0),
     ]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import neighbourhoods
 import pointkit
 import scaling
+import voxels
 from harness import Row, median_times, print_header, print_row, sweeps, verdict
 from overhead import report_overhead
 from rows import ROWS
@@ -53,7 +54,8 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     print(pointkit.build_info())
-    if rows := [row for row in ROWS + neighbourhoods.ROWS if arguments.only in row.operator]:
+    every_row = ROWS + neighbourhoods.ROWS + voxels.ROWS
+    if rows := [row for row in every_row if arguments.only in row.operator]:
         report_races(rows)
     sections = {
         "native": lambda: report_native(arguments.native),

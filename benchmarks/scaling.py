@@ -28,21 +28,26 @@ def pair(kind: str, count: int) -> list[Any]:
     return [CLOUD_KINDS[kind](p) for p in sphere(np.random.default_rng(0), 2, count)]
 
 
-SEARCHES: dict[str, Callable[[Any, Any], Any]] = {
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "chamfer_distance": pointkit.chamfer_distance,
     "knn": lambda x, y: pointkit.knn(x, y, 8),
     # The ball shrinks as the cloud grows, so that on a surface it holds about 16 points.
     "ball_query": lambda x, y: pointkit.ball_query(x, y, 8 / len(y) ** 0.5, 8),
     "farthest_point_sample": lambda x, _: (pointkit.farthest_point_sample(x, len(x) // 32),),
+    "voxelize": lambda x, _: pointkit.voxelize(x, 4 / len(x) ** 0.5),
+    "unique": lambda x, _: pointkit.unique(x.ravel()[: len(x)]),
 }
+
+
+SORTS = ("voxelize", "unique")
 
 
 def report_growth() -> None:
     title = "Time for 500,000 points over that for 50,000 (at most 20)"
-    print_header(title, "Clouds", *(f"`{name}`" for name in SEARCHES))
+    print_header(title, "Clouds", *(f"`{name}`" for name in OPERATORS))
     for kind in CLOUD_KINDS:
         pairs, cells = [pair(kind, n) for n in (50_000, 500_000)], []
-        for search in SEARCHES.values():
+        for search in OPERATORS.values():
             small, large = median_times(
                 *(partial(search, *p) for p in pairs), rounds=3, seconds=0.05
             )
@@ -67,9 +72,9 @@ def scratch_per_point(name: str) -> float:
     x, y = pair("surface", 2_000_000)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident_bytes("VmRSS")
-    outputs = sum(array.nbytes for array in SEARCHES[name](x, y))
+    outputs = sum(array.nbytes for array in OPERATORS[name](x, y))
     return float(resident_bytes("VmHWM") - before - outputs) / (
-        len(x) if "sample" in name else len(x) + len(y)
+        len(x) if "sample" in name or name in SORTS else len(x) + len(y)
     )
 
 
@@ -83,11 +88,15 @@ def report_resources() -> None:
         "1.7x",
         verdict(one / two >= 1.7),
     )
-    for name in SEARCHES:
+    for name in OPERATORS:
         # In a process of its own, which has no scratch cached yet.
         scratch = float(subprocess.check_output([sys.executable, __file__, name]))
+        limit = 48 if name in SORTS else 64
         print_row(
-            f"scratch of `{name}`, bytes a point", f"{scratch:.0f}", "64", verdict(scratch <= 64)
+            f"scratch of `{name}`, bytes a point",
+            f"{scratch:.0f}",
+            str(limit),
+            verdict(scratch <= limit),
         )
 
 

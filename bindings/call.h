@@ -49,6 +49,20 @@ class Call {
     return {get<bool>(at + 2), counts(at)};
   }
 
+  /// For an operator whose rows depend on the data. In place of outputs it gets a function that
+  /// makes them, and `arrange` gets a call that has them.
+  template <class Outputs>
+  [[nodiscard]] Allocate<Outputs> allocate(Outputs (*arrange)(const Call&)) const {
+    return [this, arrange](std::int64_t rows) {
+      const nb::gil_scoped_acquire gil;
+      const auto outputs = nb::cast<nb::tuple>(outputs_[0](rows));
+      return arrange({arguments_, outputs, nb::int_(0)});
+    };
+  }
+  [[nodiscard]] std::optional<View> out_if_any(int at) const {
+    return out(at).size() > 0 ? std::optional(out(at)) : std::nullopt;
+  }
+
   /// Calls `body(searched, counts)` for arguments that start with queries, points and both counts.
   /// The Index of the key at `at`, if it still lives, stands in for the points and their counts.
   template <class Body>
@@ -81,5 +95,8 @@ void without_gil(Operation operation, const Arguments&... arguments) {
   const nb::gil_scoped_release release;
   operation(arguments...);
 }
+
+/// The same for an operator with overloads, which has to be named inside a call.
+#define POINTKIT_BY_NAME(operation) [](const auto&... arguments) { operation(arguments...); }
 
 }  // namespace pointkit::bindings

@@ -1,4 +1,5 @@
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -81,8 +82,10 @@ void bind_searches(Binder bind) {
     });
   });
   bind("ball_query", [](const Call& c) {
+    Ball ball = c.ball(8);
+    ball.keeps_centre = c.get<bool>(11);
     c.search(4, [&](const Searched& points, const CloudCounts& counts) {
-      without_gil(ball_query, c.in(0), points, c.out(0), c.out(1), c.ball(8),
+      without_gil(ball_query, c.in(0), points, c.out(0), c.out(1), ball,
                   static_cast<BallOrder>(c.get<int>(10)), counts, c.context(5));
     });
   });
@@ -131,6 +134,46 @@ void bind_gathers(Binder bind) {
   });
 }
 
+UniqueOutputs unique_outputs(const Call& c) { return {c.out(0), c.out(1), c.out(2), c.out(3)}; }
+
+CoalesceOutputs coalesce_outputs(const Call& c) {
+  return {c.out(1), c.out(0), c.out(2), c.out_if_any(3), c.out_if_any(4)};
+}
+
+VoxelizeOutputs voxelize_outputs(const Call& c) {
+  return {c.out(1), c.out(0), c.out(2), c.out(3), c.out_if_any(4)};
+}
+
+HardVoxelizeOutputs hard_voxelize_outputs(const Call& c) { return {c.out(0), c.out(1), c.out(2)}; }
+
+void bind_voxels(Binder bind) {
+  bind("unique", [](const Call& c) {
+    without_gil(POINTKIT_BY_NAME(unique), c.in(0), c.allocate(unique_outputs), c.context());
+  });
+  bind("unique_consecutive", [](const Call& c) {
+    without_gil(POINTKIT_BY_NAME(unique_consecutive), c.in(0), c.allocate(unique_outputs),
+                c.context());
+  });
+  bind("coalesce", [](const Call& c) {
+    const CoalesceOptions options = {static_cast<Reduce>(c.get<int>(2)),
+                                     c.get<std::optional<Shape>>(3)};
+    without_gil(POINTKIT_BY_NAME(coalesce), c.in(0), c.in(1), c.allocate(coalesce_outputs), options,
+                c.context());
+  });
+  bind("voxelize", [](const Call& c) {
+    const VoxelizeOptions options = {c.get<std::optional<Bounds>>(3), c.in(6),
+                                     static_cast<Reduce>(c.get<int>(7)), c.in_if_given(1)};
+    without_gil(POINTKIT_BY_NAME(voxelize), c.in(0), c.get<VoxelSize>(2),
+                c.allocate(voxelize_outputs), options, c.context(4));
+  });
+  bind("hard_voxelize", [](const Call& c) {
+    const HardVoxelizeOptions options = {c.get<Bounds>(3), c.get<std::int64_t>(6),
+                                         c.get<std::int64_t>(7), c.in_if_given(1)};
+    without_gil(POINTKIT_BY_NAME(hard_voxelize), c.in(0), c.get<VoxelSize>(2),
+                c.allocate(hard_voxelize_outputs), options, c.context(4));
+  });
+}
+
 void bind_arrays(nb::module_& module) {
   module.def("are_ready", are_ready);
   module.def("cached_bytes", cached_bytes);
@@ -175,6 +218,7 @@ NB_MODULE(_core, module) {
   pointkit::bindings::bind_core({module});
   pointkit::bindings::bind_searches({module});
   pointkit::bindings::bind_gathers({module});
+  pointkit::bindings::bind_voxels({module});
   pointkit::bindings::bind_arrays(module);
   pointkit::bindings::bind_settings(module);
 }

@@ -90,6 +90,7 @@ def build_command(build, site, kit, rehearse):
             defines["FETCHCONTENT_SOURCE_DIR_GOOGLETEST"] = kit / "googletest"
     if not rehearse:
         defines["CMAKE_CUDA_FLAGS"] = "-lineinfo"
+        defines["CMAKE_UNITY_BUILD"] = "OFF"  # a machine with a GPU has many cores
     settings = [f"cmake.define.{name}={value}" for name, value in defines.items()]
     settings += [f"build-dir={build}", "build.targets=_core;pointkit_tests;pointkit_brute_force"]
     options = ["--no-index", "--no-build-isolation", "--no-deps", "--upgrade"]

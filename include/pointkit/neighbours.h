@@ -22,6 +22,7 @@ enum class BallOrder : std::uint8_t { index, nearest };
 struct Ball {
   double radius;
   double min_radius = 0;
+  bool keeps_centre = false;  ///< whether distance 0 is a hit in spite of `min_radius`
 };
 
 /// Up to k of the points in a ball around each query.

@@ -2,8 +2,10 @@
 
 #include "pointkit/adaptive_max_pool3d.h"
 #include "pointkit/adjacent_difference.h"
+#include "pointkit/allocate.h"
 #include "pointkit/chamfer.h"
 #include "pointkit/clouds.h"
+#include "pointkit/coalesce.h"
 #include "pointkit/coalesce_sparse.h"
 #include "pointkit/context.h"
 #include "pointkit/dtype.h"
@@ -14,4 +16,6 @@
 #include "pointkit/neighbours.h"
 #include "pointkit/settings.h"
 #include "pointkit/stack_group_points.h"
+#include "pointkit/unique.h"
 #include "pointkit/view.h"
+#include "pointkit/voxelize.h"

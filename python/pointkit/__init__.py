@@ -12,6 +12,7 @@ from pointkit._chamfer import (
     chamfer_distance_grad,
     chamfer_loss,
 )
+from pointkit._coalesce import Coalesced, coalesce
 from pointkit._coalesce_sparse import SparseEntries, coalesce_sparse
 from pointkit._core import __version__
 from pointkit._farthest_point_sample import farthest_point_sample
@@ -26,16 +27,22 @@ from pointkit._index import Index
 from pointkit._neighbours import Neighbours, ball_query, knn
 from pointkit._settings import BuildInfo, build_info, get_num_threads, set_num_threads
 from pointkit._stack_group_points import stack_group_points, stack_group_points_grad
+from pointkit._unique import Unique, unique, unique_consecutive
+from pointkit._voxelize import HardVoxels, Voxels, hard_voxelize, voxelize
 
 __all__ = [
     "BuildInfo",
     "ChamferDistance",
     "ChamferGradients",
+    "Coalesced",
     "Grouped",
+    "HardVoxels",
     "Index",
     "Neighbours",
     "Pooled",
     "SparseEntries",
+    "Unique",
+    "Voxels",
     "__version__",
     "adaptive_max_pool3d",
     "adaptive_max_pool3d_grad",
@@ -45,16 +52,21 @@ __all__ = [
     "chamfer_distance",
     "chamfer_distance_grad",
     "chamfer_loss",
+    "coalesce",
     "coalesce_sparse",
     "farthest_point_sample",
     "gather_points",
     "get_num_threads",
     "group_points",
+    "hard_voxelize",
     "knn",
     "query_and_group",
     "set_num_threads",
     "stack_group_points",
     "stack_group_points_grad",
+    "unique",
+    "unique_consecutive",
+    "voxelize",
     "weighted_gather",
 ]
 

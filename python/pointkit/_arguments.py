@@ -74,3 +74,10 @@ def is_sequence(value: Any) -> bool:
     if isinstance(value, (tuple, list, int)):  # all that PyTorch 2.4 can trace here
         return not isinstance(value, int)
     return getattr(value, "ndim", 0) == 1
+
+
+def numbers(function: str, name: str, value: Any, count: int, expected: str) -> list[float]:
+    if not is_sequence(value) or len(value) != count:
+        raise ValueError(f"{function}: {name} must be {expected}, but is {value!r:.80}")
+    listed = value if isinstance(value, (tuple, list)) else value.tolist()
+    return [number(function, name, item) for item in listed]

@@ -56,6 +56,7 @@ def _ball_query(
     radius: float,
     min_radius: float,
     order: int,
+    keeps_centre: bool,
 ) -> Outputs:
     return _neighbours(query, points, k, index_dtype)
 
@@ -169,4 +170,5 @@ def ball_query(
         check_indices,
         *ball,
         choice(name, "order", order, _ORDERS),
+        False,
     )

@@ -18,6 +18,9 @@ OptionalCounts: TypeAlias = Annotated[Any, "optional counts"]
 # The shape and dtype of each output. A dtype is an input's, or one of DTYPES.
 Outputs: TypeAlias = list[tuple[Sequence[int], Any]]
 
+# From a call's arguments to its outputs, and to what the bindings take for them.
+Allocate: TypeAlias = Callable[[Sequence[Any]], tuple[tuple[Any, ...], tuple[Any, ...]]]
+
 DTYPES = {name: np.dtype(name) for name in ("int32", "int64", "float32", "float64")}
 
 _ACCEPTED = "bool, integers, float16, bfloat16, float32 or float64"
@@ -49,7 +52,8 @@ class Operator:
     """Turns a function that describes an operator's outputs into the operator.
 
     The function is named `_<operator>`, and its arguments go on to the binding of that name. It
-    sees arrays before the core has checked them, so it must take any shape without raising.
+    sees arrays before the core has checked them, so it must take any shape without raising. If it has
+    a last parameter `rows`, that is no argument: the core finds it in the data.
     """
 
     def __init__(self, describe_outputs: Callable[..., Outputs]) -> None:
@@ -57,9 +61,12 @@ class Operator:
         self.name = self.binding.removesuffix("_and_matches")  # as users know it, for messages
         self.describe_outputs = describe_outputs
         self.kernel = getattr(_core, self.binding)
+        self.parameters = dict(describe_outputs.__annotations__)
+        del self.parameters["return"]
+        self.finds_rows = self.parameters.pop("rows", None) is not None
         self.arrays = [
             (position, name, kind.__metadata__[0])
-            for position, (name, kind) in enumerate(describe_outputs.__annotations__.items())
+            for position, (name, kind) in enumerate(self.parameters.items())
             if hasattr(kind, "__metadata__")
         ]
         self._required = bytes(at for at, _, kind in self.arrays if not kind.startswith("optional"))
@@ -76,6 +83,8 @@ class Operator:
         # Tiny calls are timed in microseconds, so arrays that need no care take a short way.
         if not _core.are_ready(arguments, self._required, self._optional):
             return self._run_packed(list(arguments))
+        if self.finds_rows:
+            return self.launch(arguments, arguments, self._allocate_with_handles, _DEFAULT_THREADS)
         outputs = self._allocate(arguments)
         self.kernel(arguments, outputs, _DEFAULT_THREADS)
         return outputs
@@ -86,9 +95,27 @@ class Operator:
             if arguments[position] is not None or not kind.startswith("optional"):
                 arguments[position] = self.packed(name, arguments[position], kind)
                 handles[position] = _handle(arguments[position])
-        outputs = self._allocate(arguments)
-        self.kernel(tuple(handles), tuple(map(_handle, outputs)), _DEFAULT_THREADS)
+        return self.launch(arguments, tuple(handles), self._allocate_with_handles, _DEFAULT_THREADS)
+
+    def launch(
+        self, arguments: Sequence[Any], handles: tuple[Any, ...], allocate: Allocate, runtime: Any
+    ) -> tuple[Any, ...]:
+        if not self.finds_rows:
+            outputs, output_handles = allocate(arguments)
+            self.kernel(handles, output_handles, runtime)
+            return outputs
+
+        def allocate_rows(rows: int) -> tuple[Any, ...]:
+            nonlocal outputs
+            outputs, output_handles = allocate((*arguments, rows))
+            return output_handles
+
+        self.kernel(handles, (allocate_rows,), runtime)
         return outputs
+
+    def _allocate_with_handles(self, arguments: Sequence[Any]) -> tuple[Any, Any]:
+        outputs = self._allocate(arguments)
+        return outputs, tuple(map(_handle, outputs))
 
     def packed(self, name: str, value: Any, kind: str) -> Any:
         if is_tensor(value) and not (kind.endswith("counts") and value.is_cpu):

@@ -36,6 +36,7 @@ struct Selection {
   double low = 0;
   double high = std::numeric_limits<double>::infinity();
   bool by_index = false;  ///< else by distance, and then by index
+  double core = -1;       ///< distances up to this are kept in spite of `low`
 
   [[nodiscard]] bool is_nearest() const {
     return k == 1 && low == 0 && high == std::numeric_limits<double>::infinity() && !by_index;

@@ -3,6 +3,7 @@
 #include <cassert>
 #include <cstdint>
 
+#include "common/half.h"
 #include "common/inline.h"
 #include "pointkit/view.h"
 
@@ -68,6 +69,27 @@ POINTKIT_INLINE decltype(auto) visit_index(DType dtype, const Body& body) {
 template <class Body>
 POINTKIT_INLINE decltype(auto) visit_width(DType dtype, const Body& body) {
   return visit_dtype<std::uint32_t, std::uint16_t, std::uint64_t>(unsigned_like(dtype), body);
+}
+
+/// Every dtype, with bool as a byte.
+template <class Body>
+POINTKIT_INLINE decltype(auto) visit_any(DType dtype, const Body& body) {
+  return visit_dtype<std::int64_t, std::int32_t, float, double, Float16, BFloat16, std::int16_t,
+                     std::int8_t, std::uint64_t, std::uint32_t, std::uint16_t, std::uint8_t>(
+      dtype == DType::boolean ? DType::uint8 : dtype, body);
+}
+
+/// Passes the types of values and of their sums. Integers are unsigned, so that their sums wrap.
+template <class Body>
+POINTKIT_INLINE void visit_summed(DType dtype, DType sum_dtype, const Body& body) {
+  const auto widen = [&]<class T> { body.template operator()<T, Widened<T>>(); };
+  if (!is_float(dtype)) {
+    visit_dtype<std::uint32_t, std::uint64_t>(unsigned_like(dtype), widen);
+  } else if (sum_dtype == widened(dtype)) {
+    visit_float(dtype, widen);
+  } else {
+    body.template operator()<float, double>();
+  }
 }
 
 /// Passes the number of dimensions as a constant where it has tuned code, and 0 elsewhere.

@@ -51,6 +51,21 @@ void parallel_for(std::int64_t count, std::int64_t grain, int threads, const Bod
   }
 }
 
+/// One of `parts` nearly equal ranges that cover [0, size).
+inline Range nth_part(std::int64_t size, std::int64_t part, std::int64_t parts) {
+  return {size * part / parts, size * (part + 1) / parts};
+}
+
+/// Calls `body(part, range)` for each of those in parallel. Unlike the ranges of parallel_for, they
+/// are the same in each pass over the data.
+template <class Body>
+void for_each_part(std::int64_t size, int parts, const Body& body) {
+  parallel_for(parts, 1, parts, [&](Range numbers, int /*worker*/) {
+    for (auto part = numbers.begin; part < numbers.end; ++part)
+      body(static_cast<int>(part), nth_part(size, part, parts));
+  });
+}
+
 /// The number of the segment that holds `entry`, or else of the first after it.
 inline std::int64_t segment_at(std::span<const Segment> segments, std::int64_t entry) {
   const auto is_before = [&](const Segment& segment) { return segment.entries.end <= entry; };

@@ -13,10 +13,6 @@ namespace {
 // have to look through all of the segment's entries.
 constexpr std::int64_t kColumnStep = 16;
 
-Range nth_part(std::int64_t size, std::int64_t part, std::int64_t parts) {
-  return {size * part / parts, size * (part + 1) / parts};
-}
-
 }  // namespace
 
 detail::SharePlan detail::plan_shares(const Scatter& scatter, int threads) {

@@ -40,6 +40,7 @@ struct Results {
   std::int64_t k;
   T low;
   T high;
+  T core;
   bool by_index;
   std::int64_t length;  ///< of a list: k, or the most points that there are
   Candidate<T>* lists;  ///< for FirstK: 32 * `length` for each block of queries
@@ -89,7 +90,8 @@ class FirstK {
               {results.by_index}},
         worst_(nothing<T>(is_finite)),
         low_(results.low),
-        high_(is_finite ? results.high : -1) {
+        high_(is_finite ? results.high : -1),
+        core_(results.core) {
     for (std::int64_t i = 0; i < heap_.size; ++i) heap_[i] = worst_;
   }
 
@@ -102,7 +104,7 @@ class FirstK {
   }
 
   __device__ void take(T distance, std::uint32_t index) {
-    if (distance < low_ || !wants(distance, index)) return;
+    if ((distance < low_ && distance > core_) || !wants(distance, index)) return;
     heap_.replace_top({distance, index});
     worst_ = heap_[0];
   }
@@ -118,6 +120,7 @@ class FirstK {
   Candidate<T> worst_;
   T low_;
   T high_;
+  T core_;
 };
 
 }  // namespace pointkit::cuda

@@ -41,6 +41,34 @@ class Integers {
   bool wide_;
 };
 
+/// An array of any dtype, for copying. An int32 widens to the same int64.
+class AnyElements {
+ public:
+  explicit AnyElements(const ConstView& array)
+      : data_(const_cast<void*>(array.data())), bytes_(static_cast<int>(size_of(array.dtype()))) {}
+
+  __device__ std::int64_t operator[](std::int64_t i) const {
+    std::int64_t bits = 0;
+    visit([&](const auto* data) { bits = data[i]; });
+    return bits;
+  }
+  __device__ void set(std::int64_t i, std::int64_t bits) const {
+    visit([&]<class Stored>(Stored* data) { data[i] = static_cast<Stored>(bits); });
+  }
+
+ private:
+  template <class Body>
+  __device__ void visit(const Body& body) const {
+    if (bytes_ == 4) return body(static_cast<std::int32_t*>(data_));
+    if (bytes_ == 8) return body(static_cast<std::int64_t*>(data_));
+    if (bytes_ == 2) return body(static_cast<std::uint16_t*>(data_));
+    body(static_cast<std::uint8_t*>(data_));
+  }
+
+  void* data_;
+  int bytes_;
+};
+
 /// An array of any float dtype that is no wider than T, seen as T.
 template <class T>
 class Floats {

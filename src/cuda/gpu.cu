@@ -42,6 +42,11 @@ void Gpu::release(void* data, std::size_t bytes) const {
   cudaFreeAsync(data, stream_);
 }
 
+void Gpu::download(const void* data, std::size_t bytes, void* host) const {
+  throw_if_failed(cudaMemcpyAsync(host, data, bytes, cudaMemcpyDeviceToHost, stream_));
+  throw_if_failed(cudaStreamSynchronize(stream_));
+}
+
 std::shared_ptr<void> Gpu::allocate_lasting(std::size_t bytes) const {
   void* data = nullptr;
   if (bytes > 0) throw_if_failed(cudaMalloc(&data, bytes));
@@ -60,10 +65,7 @@ std::shared_ptr<const void> lasting_copy(const ConstView& array, const Context& 
 
 void download(const ConstView& array, void* host, const Context& context) {
   if (array.size() == 0) return;
-  const Gpu gpu(array.device(), context);
-  throw_if_failed(cudaMemcpyAsync(host, array.data(), array.size() * size_of(array.dtype()),
-                                  cudaMemcpyDeviceToHost, gpu.stream()));
-  throw_if_failed(cudaStreamSynchronize(gpu.stream()));
+  Gpu(array.device(), context).download(array.data(), array.size() * size_of(array.dtype()), host);
 }
 
 }  // namespace pointkit::cuda

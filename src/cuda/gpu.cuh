@@ -25,6 +25,9 @@ class Gpu {
   [[nodiscard]] void* allocate(std::size_t bytes) const;
   void release(void* data, std::size_t bytes) const;
 
+  /// Waits for the stream.
+  void download(const void* data, std::size_t bytes, void* host) const;
+
   /// Memory that outlives the call. Freeing it waits for all work on the GPU.
   [[nodiscard]] std::shared_ptr<void> allocate_lasting(std::size_t bytes) const;
 
@@ -48,6 +51,13 @@ class Buffer {
   ~Buffer() { gpu_.release(data_, bytes_); }
 
   [[nodiscard]] T* data() const { return data_; }
+
+  /// Waits for the stream.
+  [[nodiscard]] T read(std::int64_t i) const {
+    T value;
+    gpu_.download(data_ + i, sizeof(T), &value);
+    return value;
+  }
 
  private:
   const Gpu& gpu_;

@@ -27,13 +27,14 @@ void find_starts(const Gpu& gpu, const SortedEntries::Arrays& sorted, std::uint3
 
 template <class T, class Sum>
 void add_typed_rows(const Gpu& gpu, const SortedEntries::Arrays& sorted, const T* values,
-                    std::int64_t width, T* out) {
+                    std::int64_t width, T* out, bool averages) {
   scatter_add<Sum>(
       gpu, sorted, width,
       [=] __device__(std::int64_t entry, std::int64_t /*row*/, std::int64_t column) -> Sum {
         return convert<Sum>(values[entry * width + column]);
       },
       [=] __device__(std::int64_t row, std::int64_t column, Sum sum) {
+        if (averages) sum /= static_cast<Sum>(sorted.positions_of(row).size());
         out[row * width + column] = convert<T>(sum);
       });
 }
@@ -48,18 +49,11 @@ SortedEntries::SortedEntries(const Gpu& gpu, const Lookup& lookup, std::int64_t 
 }
 
 void add_rows(const Gpu& gpu, const SortedEntries::Arrays& sorted, const void* values,
-              DType sum_dtype, const View& out) {
-  const auto add = [&]<class T, class Sum = Widened<T>> {
+              DType sum_dtype, const View& out, bool averages) {
+  visit_summed(out.dtype(), sum_dtype, [&]<class T, class Sum> {
     add_typed_rows<T, Sum>(gpu, sorted, static_cast<const T*>(values),
-                           out.size() / sorted.row_count, out.mutable_data<T>());
-  };
-  if (!is_float(out.dtype())) {
-    visit_dtype<std::uint32_t, std::uint64_t>(unsigned_like(out.dtype()), add);  // these wrap
-  } else if (sum_dtype == widened(out.dtype())) {
-    visit_float(out.dtype(), add);
-  } else {
-    add.operator()<float, double>();
-  }
+                           out.size() / sorted.row_count, out.mutable_data<T>(), averages);
+  });
 }
 
 }  // namespace pointkit::cuda

@@ -29,6 +29,9 @@ class SortedEntries {
     [[nodiscard]] __device__ Range positions_of(std::int64_t row) const {
       return {starts[row], starts[row + 1]};
     }
+    [[nodiscard]] __device__ std::int64_t first_entry(std::int64_t row) const {
+      return entries[starts[row]];
+    }
   };
   [[nodiscard]] const Arrays& arrays() const { return arrays_; }
 
@@ -78,12 +81,12 @@ struct Pyramid {
     const std::int64_t row = sorted.row_at(piece << shift);
     if (row == sorted.row_count || row != sorted.row_at(((piece + 1) << shift) - 1)) return;
     pieces[(first_piece(level) + piece) * width.value() + column] =
-        add(0, level - 1, {piece * kPieceSize, (piece + 1) * kPieceSize}, row, column);
+        add(Sum{}, level - 1, {piece * kPieceSize, (piece + 1) * kPieceSize}, row, column);
   }
 
   /// Adds the ragged ends of a row at each level, and leaves the whole pieces to the next.
   [[nodiscard]] __device__ Sum total(std::int64_t row, std::int64_t column) const {
-    Sum sum = 0;
+    Sum sum = {};
     Range items = sorted.positions_of(row);
     for (int level = 0;; ++level) {
       const Range whole = {ceil_div(items.begin, kPieceSize), items.end / kPieceSize};
@@ -117,8 +120,9 @@ void scatter_add(const Gpu& gpu, const SortedEntries::Arrays& sorted, std::int64
   });
 }
 
-/// The usual case: entry i is row i of `values`, and the sums are rounded into the rows of `out`.
+/// The usual case: entry i is row i of `values`, and the sums, or the means, are rounded into the
+/// rows of `out`.
 void add_rows(const Gpu& gpu, const SortedEntries::Arrays& sorted, const void* values,
-              DType sum_dtype, const View& out);
+              DType sum_dtype, const View& out, bool averages = false);
 
 }  // namespace pointkit::cuda

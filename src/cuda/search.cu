@@ -95,6 +95,7 @@ void search(const Gpu& gpu, const ConstView& x, const ConstView& y, const Device
                         selection.k,
                         static_cast<T>(selection.low),
                         static_cast<T>(selection.high),
+                        static_cast<T>(selection.core),
                         selection.by_index,
                         length,
                         lists.data()};

@@ -15,6 +15,14 @@ void with_scratch(const Gpu& gpu, const Call& call) {
   throw_if_failed(call(scratch.data(), bytes));
 }
 
+template <class T>
+void add_up(const Gpu& gpu, T* numbers, std::int64_t count) {
+  with_scratch(gpu, [&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceScan::InclusiveSum(scratch, bytes, numbers, numbers, static_cast<int>(count),
+                                         gpu.stream());
+  });
+}
+
 }  // namespace
 
 template <class Key>
@@ -33,14 +41,15 @@ void SortablePairs<Key>::sort(int bits) {
 template class SortablePairs<std::uint32_t>;
 template class SortablePairs<std::uint64_t>;
 
+void accumulate(const Gpu& gpu, std::uint32_t* numbers, std::int64_t count) {
+  add_up(gpu, numbers, count);
+}
+
 void sum_clamped(const Gpu& gpu, const ConstView& counts, std::int64_t limit, std::int64_t* sums) {
   const Integers given(counts);
   for_each(gpu, counts.size(),
            [=] __device__(std::int64_t i) { sums[i] = larger(smaller(given[i], limit), 0); });
-  with_scratch(gpu, [&](void* scratch, std::size_t& bytes) {
-    return cub::DeviceScan::InclusiveSum(scratch, bytes, sums, sums,
-                                         static_cast<int>(counts.size()), gpu.stream());
-  });
+  add_up(gpu, sums, counts.size());
 }
 
 }  // namespace pointkit::cuda

@@ -35,6 +35,9 @@ class SortablePairs {
   int current_ = 0;
 };
 
+/// The running sums, in place.
+void accumulate(const Gpu& gpu, std::uint32_t* numbers, std::int64_t count);
+
 /// The running sums of `counts`, each first clamped to [0, limit].
 void sum_clamped(const Gpu& gpu, const ConstView& counts, std::int64_t limit, std::int64_t* sums);
 

@@ -18,11 +18,6 @@ std::string join(Extents numbers) {
   return text;
 }
 
-std::int64_t integer_at(const ConstView& array, std::int64_t position) {
-  return visit_index(array.dtype(),
-                     [&]<class Index> { return std::int64_t{array.data<Index>()[position]}; });
-}
-
 std::string describe_device(int device) {
   return device == kHost ? "the host" : "GPU " + std::to_string(device);
 }
@@ -42,6 +37,11 @@ Shape unravel(std::int64_t position, const Shape& shape) {
   return place;
 }
 
+std::int64_t integer_at(const ConstView& array, std::int64_t position) {
+  return visit_index(array.dtype(),
+                     [&]<class Index> { return std::int64_t{array.data<Index>()[position]}; });
+}
+
 std::string describe_element(std::string_view name, const ConstView& array, std::int64_t position) {
   return std::string(name) + "[" + join(unravel(position, array.shape())) + "] is " +
          std::to_string(integer_at(array, position));
@@ -52,8 +52,7 @@ Check::Check(std::string_view operation, const ConstView& lead, const Context& c
   if (on_gpu() && !cuda::kBuilt) {
     fail(
         "the arrays are on a GPU, but pointkit was built without CUDA. Put nvcc 12 or 13 on PATH "
-        "and "
-        "build it again: pip install --force-reinstall --no-cache-dir --no-deps "
+        "and build it again: pip install --force-reinstall --no-cache-dir --no-deps "
         "-Ccmake.define.POINTKIT_CUDA=ON SOURCE");
   }
   if (context.threads < 0) fail("threads must not be negative, but is ", context.threads);
@@ -84,6 +83,12 @@ void Check::integers(std::string_view name, const ConstView& array) const {
   dtype(name, array, {DType::int32, DType::int64});
 }
 
+void Check::summable(std::string_view name, const ConstView& array) const {
+  dtype(name, array,
+        {DType::float16, DType::bfloat16, DType::float32, DType::float64, DType::int32,
+         DType::int64});
+}
+
 void Check::rank(std::string_view name, const ConstView& array, std::initializer_list<int> allowed,
                  std::string_view axes) const {
   if (std::ranges::find(allowed, array.rank()) != allowed.end()) return;
@@ -99,6 +104,22 @@ void Check::output(std::string_view name, const ConstView& array, DType dtype,
                    Extents shape) const {
   this->dtype(name, array, {dtype});
   this->shape(name, array, shape);
+}
+
+View Check::room(std::string_view name, const View& array, DType dtype, const Shape& shape) const {
+  this->dtype(name, array, {dtype});
+  Shape used = array.shape();
+  if (!used.empty()) used[0] = smaller(used[0], shape[0]);
+  if (used != shape) {
+    fail(name, " must have shape ", to_string(shape), " or more rows, but has ",
+         to_string(array.shape()));
+  }
+  return {array.mutable_data(), dtype, std::move(used), array.device()};
+}
+
+View Check::index_room(std::string_view name, const View& array, const Shape& shape) const {
+  integers(name, array);
+  return room(name, array, array.dtype(), shape);
 }
 
 void Check::index_output(std::string_view name, const ConstView& array, Extents shape,

@@ -24,6 +24,8 @@ std::string to_string(Extents shape);
 /// The index along each axis of a flat position.
 Shape unravel(std::int64_t position, const Shape& shape);
 
+std::int64_t integer_at(const ConstView& array, std::int64_t position);
+
 /// "name[1, 7] is 12", for the element of an int32 or int64 array at a flat position.
 std::string describe_element(std::string_view name, const ConstView& array, std::int64_t position);
 
@@ -47,12 +49,19 @@ class Check {
              std::initializer_list<DType> allowed) const;
   void floats(std::string_view name, const ConstView& array) const;
   void integers(std::string_view name, const ConstView& array) const;
+  /// Floats, int32 or int64.
+  void summable(std::string_view name, const ConstView& array) const;
 
   /// @param axes what the message shows as the expected shape, such as "(N, C)"
   void rank(std::string_view name, const ConstView& array, std::initializer_list<int> allowed,
             std::string_view axes) const;
   void shape(std::string_view name, const ConstView& array, Extents expected) const;
   void output(std::string_view name, const ConstView& array, DType dtype, Extents shape) const;
+
+  /// The first `shape[0]` rows of an output that may have more.
+  [[nodiscard]] View room(std::string_view name, const View& array, DType dtype,
+                          const Shape& shape) const;
+  [[nodiscard]] View index_room(std::string_view name, const View& array, const Shape& shape) const;
 
   /// An output for indices below `bound`.
   void index_output(std::string_view name, const ConstView& array, Extents shape,

@@ -66,8 +66,12 @@ Selection checked_ball(const Check& check, const Ball& ball, std::int64_t k, DTy
       return static_cast<T>(radius) * static_cast<T>(radius);
     };
     const T outside = square(ball.radius);
-    return Selection{Norm::l2, k, square(ball.min_radius),
-                     outside > 0 ? std::nextafter(outside, T{0}) : -1, true};
+    return Selection{Norm::l2,
+                     k,
+                     square(ball.min_radius),
+                     outside > 0 ? std::nextafter(outside, T{0}) : -1,
+                     true,
+                     ball.keeps_centre ? 0.0 : -1.0};
   });
 }
 

@@ -17,9 +17,7 @@ void coalesce_sparse(std::int64_t unique_len, const ConstView& unique_indices,
   if (unique_len < 0) check.fail("unique_len must not be negative, but is ", unique_len);
   check.integers("unique_indices", unique_indices);
   check.integers("indices", indices);
-  check.dtype("values", values,
-              {DType::float16, DType::bfloat16, DType::float32, DType::float64, DType::int32,
-               DType::int64});
+  check.summable("values", values);
   check.rank("unique_indices", unique_indices, {1}, "(n,)");
   check.rank("indices", indices, {2}, "(n, m)");
   const std::int64_t count = unique_indices.size();

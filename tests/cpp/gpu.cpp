@@ -7,6 +7,14 @@
 
 namespace pointkit::test::gpu {
 
+std::optional<Tally> tally() {
+#ifdef POINTKIT_EMULATED
+  return Tally{emulator::tally.waits, emulator::tally.sorts};
+#else
+  return std::nullopt;
+#endif
+}
+
 bool is_present() { return cudaSetDevice(0) == cudaSuccess; }
 
 // Not from a pool, so that compute-sanitizer knows the exact bounds.

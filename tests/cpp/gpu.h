@@ -1,9 +1,17 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 // The tests' own use of the CUDA runtime, on GPU 0 and its default stream.
 namespace pointkit::test::gpu {
+
+/// What the host has asked of the GPU so far, which only the emulator knows.
+struct Tally {
+  int waits;
+  int sorts;
+};
+std::optional<Tally> tally();
 
 bool is_present();
 void* allocate(std::size_t bytes);

@@ -1,3 +1,5 @@
+#include "gpu.h"
+#include "cuda/host.h"
 #include "support.h"
 
 namespace pointkit::test {
@@ -45,6 +47,36 @@ TEST_P(OnGpu, ScratchNeedsNoAllocator) {
   const Array loss(DType::float32, {});
   chamfer_loss(*x, *x, *loss);
   EXPECT_TRUE(loss.holds({0}));
+}
+
+TEST_P(OnGpu, MergingWaitsOnlyForRangesAndSizesAndDoesNotSortTwice) {
+  if constexpr (cuda::kBuilt) {
+    if (!gpu::tally()) GTEST_SKIP() << "only the emulator counts";
+    const auto waits_and_sorts = [](const auto& call) {
+      const gpu::Tally before = gpu::tally().value_or(gpu::Tally{});
+      call();
+      const gpu::Tally after = gpu::tally().value_or(gpu::Tally{});
+      return std::pair(after.waits - before.waits, after.sorts - before.sorts);
+    };
+    const Array points(DType::float32, {3, 3}, between(0, 9));
+    const Array rising(DType::int32, {3, 3}, [](std::int64_t i) { return i; });
+    const Array falling(DType::int32, {3, 3}, [](std::int64_t i) { return -i; });
+    const Array coords(DType::int32, {3, 3});
+    const Array merged(DType::float32, {3, 3});
+    const Array inverse(DType::int32, {3});
+    const Array sizes(DType::int32, {3});
+    const CoalesceOutputs entries = {*coords, *merged, *inverse};
+    EXPECT_EQ(waits_and_sorts([&] { coalesce(*falling, *points, entries); }), std::pair(2, 1));
+    EXPECT_EQ(waits_and_sorts([&] { coalesce(*rising, *points, entries); }), std::pair(2, 0));
+    const VoxelizeOutputs voxels = {*coords, *merged, *inverse, *sizes};
+    const Bounds bounds = {0, 0, 0, 9, 9, 9};
+    EXPECT_EQ(waits_and_sorts([&] { voxelize(*points, {1, 1, 1}, voxels); }), std::pair(2, 1));
+    EXPECT_EQ(waits_and_sorts([&] { voxelize(*points, {1, 1, 1}, voxels, {bounds}); }),
+              std::pair(1, 1));
+    const HardVoxelizeOutputs hard = {merged.from(0, {3, 1, 3}), *coords, *sizes};
+    EXPECT_EQ(waits_and_sorts([&] { hard_voxelize(*points, {1, 1, 1}, hard, {bounds, 1, 9}); }),
+              std::pair(1, 1));
+  }
 }
 
 TEST_P(OnGpu, MistakesAreExceptions) {

@@ -16,12 +16,6 @@ namespace {
 
 constexpr int kJunk = 0x5A;
 
-template <class Body>
-auto visit_any(DType dtype, const Body& body) {
-  return visit_dtype<Float16, BFloat16, float, double, std::int8_t, std::int16_t, std::int32_t,
-                     std::int64_t>(dtype, body);
-}
-
 double element(const void* data, DType dtype, std::int64_t i) {
   return visit_any(dtype, [&]<class T> { return convert<double>(static_cast<const T*>(data)[i]); });
 }

@@ -5,10 +5,15 @@ target_include_directories(pointkit_cuda_runtime PUBLIC ${CMAKE_CURRENT_LIST_DIR
 target_compile_options(pointkit_cuda_runtime PRIVATE ${POINTKIT_WARNINGS} -O2)
 
 function(pointkit_emulate target)
-  set_source_files_properties(${ARGN} PROPERTIES
-    LANGUAGE CXX COMPILE_OPTIONS "-xc++;-fno-strict-aliasing;-Wno-unknown-pragmas")
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  target_compile_options(${target} PRIVATE
+    ${POINTKIT_WARNINGS} -xc++ -fno-strict-aliasing -Wno-unknown-pragmas)
   target_link_libraries(${target} PRIVATE pointkit_cuda_runtime)
 endfunction()
 
-target_sources(pointkit PRIVATE ${POINTKIT_CUDA_SOURCES})
-pointkit_emulate(pointkit ${POINTKIT_CUDA_SOURCES})
+pointkit_emulate(pointkit_cuda ${POINTKIT_CUDA_SOURCES})
+target_include_directories(pointkit_cuda PRIVATE include src)
+target_compile_definitions(pointkit_cuda PRIVATE POINTKIT_CUDA=1)
+target_sources(pointkit PRIVATE $<TARGET_OBJECTS:pointkit_cuda>)
+target_link_libraries(pointkit PRIVATE pointkit_cuda_runtime)

@@ -9,6 +9,8 @@
 #include <cstring>
 #include <functional>
 
+#define POINTKIT_EMULATED
+
 // NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
 #define __host__
 #define __device__
@@ -59,6 +61,12 @@ struct DeviceAccess {
   DeviceAccess& operator=(const DeviceAccess&) = delete;
   ~DeviceAccess();
 };
+
+/// What the host has asked for so far.
+inline struct Tally {
+  int waits = 0;
+  int sorts = 0;
+} tally;
 
 cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>& kernel);
 
@@ -120,7 +128,10 @@ inline cudaError_t cudaMalloc(void** data, std::size_t bytes) {
   return cudaMallocAsync(data, bytes, nullptr);
 }
 inline cudaError_t cudaFree(void* data) { return cudaFreeAsync(data, nullptr); }
-inline cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) { return cudaSuccess; }
+inline cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) {
+  ++emulator::tally.waits;
+  return cudaSuccess;
+}
 
 inline cudaError_t cudaGetDevice(int* device) {
   *device = 0;

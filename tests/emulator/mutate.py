@@ -51,7 +51,7 @@ def is_caught(name):
     commands = subprocess.check_output(
         ["ninja", "-C", BUILD, "-t", "commands", "pointkit_tests"], text=True
     )
-    (compile_file,) = (line for line in commands.splitlines() if line.endswith(f"/cuda/{unit}"))
+    compile_file = next(line for line in commands.splitlines() if " -xc++ " in line)
     link = commands.splitlines()[-1].split("&&")[1]
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(KERNELS, f"{folder}/cuda")
@@ -70,10 +70,11 @@ def is_caught(name):
             ],
             check=True,
         )
-        # Named before the library, the mutant stands in for the member with the same symbols.
+        # Of two definitions the linker takes the first, which is the mutant's.
         linker, *arguments = shlex.split(link)
         arguments[arguments.index("-o") + 1] = f"{folder}/tests"
-        subprocess.run([linker, f"{folder}/mutant.o", *arguments], cwd=BUILD, check=True)
+        mutant = ["-Wl,--allow-multiple-definition", f"{folder}/mutant.o"]
+        subprocess.run([linker, *mutant, *arguments], cwd=BUILD, check=True)
         run = subprocess.run(
             [f"{folder}/tests", f"--gtest_filter={tests}"], capture_output=True, text=True
         )

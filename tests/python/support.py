@@ -101,6 +101,11 @@ def example_calls(size, dtype):
         (pointkit.group_points, (values(size, 50), table)),
         (pointkit.weighted_gather, (values(size, 50), table, values(size, 5))),
         (pointkit.query_and_group, (x, y, values(size + 5, 20), 0.9, 5)),
+        (pointkit.unique, (np.round(values(size) * 9),)),
+        (pointkit.unique_consecutive, (np.round(values(size)),)),
+        (pointkit.coalesce, (table[:, :2] % 40, values(size, 7))),
+        (pointkit.voxelize, (x, 0.3)),
+        (pointkit.hard_voxelize, (x, 0.5, (-2, -2, -2, 2, 2, 2), 3, 200)),
         (pointkit.coalesce_sparse, (size, rows[:size], table, values(size, 37))),
     ]
 

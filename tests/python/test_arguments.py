@@ -64,7 +64,8 @@ def test_every_array_of_a_wrong_rank_or_dtype_is_an_error_that_names_the_functio
             wrong = [array.astype(complex), array.astype(str)]
             wrong += [] if (function.__name__, position) == ("query_and_group", 2) else [None]
             if function is not adjacent_difference:
-                wrong += [array.astype(np.uint8), array.flat[0], array[None, None, None]]
+                wrong += [array.flat[0], array[None, None, None]]
+                wrong += [] if "unique" in function.__name__ else [array.astype(np.uint8)]
             for replacement in wrong:
                 with pytest.raises((TypeError, ValueError), match=f"^{function.__name__}: "):
                     function(*arguments[:position], replacement, *arguments[position + 1 :])

@@ -15,7 +15,9 @@ from torch_support import normal, tensor_calls
 SCHEMAS = Path(__file__).with_name("torch_schemas.txt").read_text()
 
 
-NOT_DIFFERENTIABLE = r"(chamfer_\w+|knn|::group_points|weighted_gather)_grad|adjacent_diff|farthest"
+NOT_DIFFERENTIABLE = (
+    r"(chamfer_\w+|knn|::group_points|weighted_gather)_grad|adjacent_diff|farthest|hard_"
+)
 
 
 class Everything(torch.nn.Module):
@@ -136,6 +138,21 @@ def test_a_row_count_that_depends_on_the_data_compiles():
         merged = compiled(torch.tensor([4, 4, 7]), values)
     merged.square().sum().backward()
     assert (merged.tolist(), values.grad.tolist()) == ([2, 1], [4, 4, 2])
+
+
+def test_operators_that_find_their_sizes_compile_into_one_graph(device):
+    def merge(points):
+        voxels = pointkit.voxelize(points * 2, 0.5, reduce="max")
+        columns = pointkit.coalesce(voxels.coords[:, :2], voxels.features, reduce="mean")
+        hard = pointkit.hard_voxelize(points.detach(), 1, (-2, -2, -2, 2, 2, 2), 2, 9)
+        heights = pointkit.unique(voxels.coords[:, 2]).values
+        return columns.values.sin().sum(), hard.voxels, heights
+
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        compiled = torch.compile(merge, fullgraph=True, dynamic=True, backend="aot_eager")
+        for points in (normal(50, 3, device=device), normal(90, 3, device=device)):
+            results = [function(points) for function in (compiled, merge)]
+            torch.testing.assert_close(*[(r, torch.autograd.grad(r[0], points)) for r in results])
 
 
 def test_a_whole_step_with_graph_breaks_compiles():

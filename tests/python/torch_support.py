@@ -44,7 +44,7 @@ def send_arrays_to_the_gpu(monkeypatch):
         for at, name, kind in operator.arrays:
             if moved[at] is not None and not torch.is_tensor(moved[at]):
                 moved[at] = to_torch(operator.packed(name, moved[at], kind), "cuda")
-        for at, name in enumerate(operator.describe_outputs.__annotations__):
+        for at, name in enumerate(operator.parameters):
             if name == "check_indices" and moved[at] is None:
                 moved[at] = True
         return tuple(map(to_numpy, run(operator, *moved)))

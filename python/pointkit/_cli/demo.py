@@ -25,15 +25,19 @@ _HALF_EXTENT = np.array(GRID[::-1]) * VOXEL_METRES / 2
 
 def merge_into_voxels(points: Array) -> tuple[Array, Array]:
     """Each occupied voxel's cell (z, y, x) and the mean of its points."""
-    points = points[(np.abs(points) < _HALF_EXTENT).all(axis=1)]
-    cells = np.floor(points / VOXEL_METRES).astype(np.int64)[:, ::-1] + np.array(GRID) // 2
-    keys = np.ravel_multi_index(tuple(cells.T), GRID)
-    order = np.argsort(keys)
-    rows = np.empty_like(order)
-    rows[order] = pointkit.adjacent_difference(keys[order]).cumsum()
-    counted = np.column_stack([points, np.ones(len(points))]).astype(np.float32)
-    merged = pointkit.coalesce_sparse(rows.max(initial=-1) + 1, rows, cells, counted)
-    return merged.indices, merged.values[:, :3] / merged.values[:, 3:]
+    voxels = pointkit.voxelize(points, VOXEL_METRES, bounds=[*-_HALF_EXTENT, *_HALF_EXTENT])
+    return voxels.coords[:, ::-1], voxels.features.astype(np.float32)
+
+
+def count_columns(cells: Array) -> tuple[int, int]:
+    """The upright columns of voxels, and the most voxels in one. Sorted cells list each in a row."""
+    places = cells[:, 2] * GRID[1] + cells[:, 1]
+    columns = pointkit.adjacent_difference(places).cumsum()
+    ones = np.ones(len(cells), np.int32)
+    heights = pointkit.coalesce_sparse(
+        columns.max(initial=-1) + 1, columns, cells[:, 1:], ones
+    ).values
+    return len(heights), heights.max(initial=0)
 
 
 def stands_above_ground(cells: Array) -> Array:
@@ -110,7 +114,11 @@ def run_demo(scan: Path | None, next_scan: Path | None, bin_columns: int | None)
     voxels = [merge_into_voxels(points) for points in (first, second)]
     counts = " and ".join(f"{len(cells):,}" for cells, _ in voxels)
     result = f"{counts} voxels of {VOXEL_METRES} m, within {_HALF_EXTENT[0]:.0f} m"
-    report.step("merge", result, "adjacent_difference, coalesce_sparse")
+    report.step("merge", result, "voxelize")
+
+    count, height = count_columns(voxels[0][0])
+    result = f"the first sweep covers {count:,} cells of the map, with up to {height} voxels on one"
+    report.step("map", result, "adjacent_difference, coalesce_sparse")
 
     source, target = (means[stands_above_ground(cells)] for cells, means in voxels)
     result = f"{len(source):,} and {len(target):,} voxels stand above the ground"

@@ -5,16 +5,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pointkit._coalesce import SUM
 from pointkit._operator import Operator
 from pointkit.torch._kernel import refuse, run_on_cpu, run_on_cuda
 from pointkit.torch._register import REGISTERED
 
 
 def call(operator: Operator, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    overload, is_sum = REGISTERED[operator.binding]
+    overload, summed, reduce = REGISTERED[operator.binding]
     given = _as_tensors(operator, arguments)
-    if is_sum and _is_half_under_autocast(given[operator.lead]):
-        given[operator.lead] = given[operator.lead].float()
+    is_sum = reduce is None or given[reduce] == SUM
+    if summed is not None and is_sum and _is_half_under_autocast(given[summed]):
+        given[summed] = given[summed].float()
     results = overload(*given)
     return results if isinstance(results, tuple) else (results,)
 

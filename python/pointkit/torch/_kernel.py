@@ -1,7 +1,7 @@
 """What PyTorch's dispatcher calls: an operator on real tensors, and on fake ones."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -47,19 +47,25 @@ def _run(
             raise TypeError(f"{operator.name}: {name} has the unsupported dtype {tensor.dtype}")
         handles[at] = tensor.data_ptr(), code, tensor.shape, tensor.get_device()
 
+    allocate = partial(_allocate, operator, empty, handles[operator.lead][-1])
+    outputs = operator.launch(arguments, tuple(handles), allocate, runtime)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _allocate(
+    operator: Operator, empty: Callable[..., Any], device: int, arguments: Sequence[Any]
+) -> tuple[Any, Any]:
     described = operator.describe_outputs(*arguments)
-    device = handles[operator.lead][-1]
-    outputs, output_handles = [], []
+    outputs, handles = [], []
     try:
         for shape, given_dtype in described:
             dtype = _TORCH_DTYPES.get(given_dtype, given_dtype)
             output = empty(size=shape, dtype=dtype)  # by keyword, which parses faster
             outputs.append(output)
-            output_handles.append((output.data_ptr(), _CODES[dtype], tuple(shape), device))
+            handles.append((output.data_ptr(), _CODES[dtype], tuple(shape), device))
     except MemoryError:
         raise operator.no_room(arguments, described) from None
-    operator.kernel(tuple(handles), tuple(output_handles), runtime)
-    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+    return tuple(outputs), tuple(handles)
 
 
 def _empty_on_cpu(size: Any, dtype: torch.dtype) -> torch.Tensor:
@@ -76,6 +82,8 @@ def run_on_fakes(operator: Operator, *arguments: Any) -> Any:
     _refuse_forward_mode(operator)
     _check_devices(operator, arguments)
     lead = arguments[operator.lead]
+    if operator.finds_rows:
+        arguments = (*arguments, torch.library.get_ctx().new_dynamic_size())
     outputs = [
         lead.new_empty(shape, dtype=_TORCH_DTYPES.get(dtype, dtype))
         for shape, dtype in operator.describe_outputs(*arguments)

@@ -10,7 +10,7 @@ import torch
 from pointkit._operator import Array, Counts, Indices, Operator, OptionalArray, OptionalCounts
 from pointkit.torch._kernel import refuse, run_on_cpu, run_on_cuda, run_on_fakes
 
-Gradients: TypeAlias = dict[str, torch.Tensor]
+Gradients: TypeAlias = dict[str, torch.Tensor | None]
 
 _LIBRARY = torch.library.Library("pointkit", "DEF")
 _SCHEMA_TYPES: dict[Any, str] = {
@@ -25,11 +25,14 @@ _SCHEMA_TYPES: dict[Any, str] = {
     int: "SymInt",
     int | None: "SymInt?",
     list[int]: "SymInt[]",
+    list[int] | None: "SymInt[]?",
+    list[float]: "float[]",
+    list[float] | None: "float[]?",
     str: "str",
 }
 
-# For each binding: what the dispatcher calls it, and whether it is a sum.
-REGISTERED: dict[str, tuple[Any, bool]] = {}
+# For each binding: what the dispatcher calls it, and where its `sums` and `reduce` arguments are.
+REGISTERED: dict[str, tuple[Any, int | None, int | None]] = {}
 
 
 def register(
@@ -40,7 +43,7 @@ def register(
     through: str = "",
     saves: str = "",
     derive: Callable[..., dict[str, torch.Tensor]] = lambda *_: {},
-    is_sum: bool = False,
+    sums: str = "",
 ) -> None:
     """Register `operator` as `torch.ops.pointkit.<binding>`. Names are separated by spaces.
 
@@ -53,9 +56,10 @@ def register(
         through: the outputs that have a gradient; by default the first.
         saves: the arguments and outputs whose values `backward` needs.
         derive: makes further tensors to save from the outputs, which may then be changed in place.
-        is_sum: whether autocast widens its data from half types, as it does for `torch.sum`.
+        sums: the argument that is added up, unless one named `reduce` says otherwise. Autocast
+            widens it from half types, as it does for `torch.sum`.
     """
-    kinds = {n: k for n, k in operator.describe_outputs.__annotations__.items() if n != "return"}
+    kinds = operator.parameters
     parameters = ", ".join(f"{_SCHEMA_TYPES[kind]} {name}" for name, kind in kinds.items())
     results = ", ".join("Tensor" for _ in outputs.split())
     name = f"pointkit::{operator.binding}"
@@ -68,7 +72,9 @@ def register(
     torch.library.register_fake(name, partial(run_on_fakes, operator), lib=_LIBRARY)
     rule = _Derivative(operator, list(kinds), outputs.split(), backward, through, saves, derive)
     torch.library.register_autograd(name, rule.backward, setup_context=rule.save, lib=_LIBRARY)
-    REGISTERED[operator.binding] = getattr(torch.ops.pointkit, operator.binding).default, is_sum
+    places = {name: at for at, name in enumerate(kinds)}
+    overload = getattr(torch.ops.pointkit, operator.binding).default
+    REGISTERED[operator.binding] = overload, places.get(sums), places.get("reduce")
 
 
 class _Derivative:
@@ -104,9 +110,13 @@ class _Derivative:
 
     def backward(self, ctx: Any, *grads: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
         if self.formula is None:
-            raise NotImplementedError(
-                f"{self.operator.name} has no derivative, so there is no second derivative here"
+            name = self.operator.name
+            advice = (
+                "so there is no second derivative here"
+                if name.endswith("_grad")
+                else "so detach its input"
             )
+            raise NotImplementedError(f"{name} has no derivative, {advice}")
         incoming = [grads[at] for at in self.through]
         if all(grad is None for grad in incoming):
             return (None,) * len(self.inputs)

@@ -38,6 +38,7 @@ class FirstK {
   FirstK(const Selection& selection, std::int64_t length, T* memory)
       : low_(static_cast<T>(selection.low)),
         high_(static_cast<T>(selection.high)),
+        core_(static_cast<T>(selection.core)),
         length_(length),
         slots_(memory),
         last_(is_sorted() ? memory + (length - 1) * kSlotSize : memory) {
@@ -115,7 +116,8 @@ class FirstK {
     return {reinterpret_cast<Candidate<T>*>(slots_ + kSlotSize) + query * length_, length_, {}};
   }
   [[nodiscard]] POINTKIT_INLINE auto is_hit(int lane, Vector<T> distances, T priority) const {
-    return wants(lane, distances, priority) & (distances >= Vector<T>(low_));
+    return wants(lane, distances, priority) &
+           ((distances >= Vector<T>(low_)) | (distances <= Vector<T>(core_)));
   }
 
   [[gnu::noinline]] void insert(int lane, unsigned wanted,
@@ -162,6 +164,7 @@ class FirstK {
 
   T low_;
   T high_;
+  T core_;
   std::int64_t length_;
   T* slots_;
   T* last_;

@@ -30,17 +30,9 @@ void add_picked(const T* values, std::int64_t stride, std::int64_t width, const 
 template <>
 void add_rows<kIsa>(Source values, std::int64_t stride, std::int64_t width, const Picks& picks,
                     Target sums) {
-  const auto add = [&]<class T, class Sum = Widened<T>> {
+  visit_summed(values.dtype, sums.dtype, [&]<class T, class Sum> {
     add_picked(values.as<T>(), stride, width, picks, sums.as<Sum>());
-  };
-  if (!is_float(values.dtype)) {
-    // Unsigned sums wrap.
-    visit_dtype<std::uint32_t, std::uint64_t>(unsigned_like(values.dtype), add);
-  } else if (sums.dtype == widened(values.dtype)) {
-    visit_float(values.dtype, add);
-  } else {
-    add.operator()<float, double>();
-  }
+  });
 }
 
 }  // namespace pointkit::cpu::simd

@@ -26,6 +26,7 @@ struct DeviceRadixSort {
     bytes = 1;
     if (scratch == nullptr) return cudaSuccess;
     const emulator::DeviceAccess access;
+    ++emulator::tally.sorts;
     const int unused_bits = 8 * sizeof(Key) - end_bit;
     std::vector<std::tuple<Key, int, Key, Value>> items(count);  // the position makes it stable
     for (int i = 0; i < count; ++i) {

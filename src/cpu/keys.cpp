@@ -1,0 +1,34 @@
+#include "cpu/keys.h"
+
+#include <algorithm>
+
+#include "cpu/parallel.h"
+
+namespace pointkit::cpu {
+
+Survey survey(const ConstView& x, const Context& context) {
+  const auto kernel = for_active_isa([]<Isa isa> { return &simd::survey_rows<isa>; });
+  const std::int64_t count = x.extent(0);
+  const std::int64_t width = x.size() / count;
+  const int parts =
+      worker_count(count, grain_for(width * size_of(x.dtype())), thread_count(context));
+  const Scratch<Span<std::uint64_t>> spans(context, width, parts);
+  for_each_part(count, parts, [&](int part, Range rows) {
+    std::fill_n(spans.data(part), width, Span<std::uint64_t>{});
+    kernel(source(x), width, rows, spans.data(part));
+  });
+  Survey found = {std::vector<Span<std::uint64_t>>(width)};
+  for (int part = 0; part < parts; ++part) {
+    for (std::int64_t column = 0; column < width; ++column) {
+      found.columns[column].include(spans.data(part)[column]);
+    }
+  }
+  return found;
+}
+
+Runs::Pack keys_of(const ConstView& x) {
+  return [&x, kernel = for_active_isa([]<Isa isa> { return &simd::pack_rows<isa>; })](
+             const simd::Packing& packing) { kernel(source(x), x.size() / x.extent(0), packing); };
+}
+
+}  // namespace pointkit::cpu
