@@ -7,8 +7,8 @@ namespace pointkit {
 std::vector<KeyWord> plan_words(std::span<const Span<std::uint64_t>> columns, int word_bits) {
   std::vector<KeyWord> words(1);
   for (std::int32_t column = 0; column < std::ssize(columns); ++column) {
-    const auto [low, high] = columns[column];
-    int unplaced = high > low ? static_cast<int>(std::bit_width(high - low)) : 0;
+    const std::uint64_t low = columns[column].low;
+    int unplaced = key_bits(columns[column]);
     while (unplaced > 0) {
       if (words.back().bits == word_bits) words.emplace_back();
       KeyWord& word = words.back();

@@ -84,6 +84,11 @@ struct KeyWord {
   }
 };
 
+/// The bits that a column takes in a key.
+inline int key_bits(Span<std::uint64_t> column) {
+  return column.is_empty() ? 0 : static_cast<int>(std::bit_width(column.high - column.low));
+}
+
 /// Cuts a key into words of at most `word_bits`, the most significant first. There is at least one.
 std::vector<KeyWord> plan_words(std::span<const Span<std::uint64_t>> columns, int word_bits);
 

@@ -38,6 +38,25 @@ void copy_first_rows(const simd::RunArrays arrays, Range runs, const From* from,
   }
 }
 
+// `bias` is what `ordinal` added, in the bits that `To` has.
+template <class To>
+void unpack_keys(const std::uint64_t* keys, Range runs,
+                 std::span<const Span<std::uint64_t>> columns, std::uint64_t bias, To* to) {
+  constexpr std::int64_t kRowsInCache = 256;
+  const std::int64_t width = std::ssize(columns);
+  for (std::int64_t first = runs.begin; first < runs.end; first += kRowsInCache) {
+    const std::int64_t end = smaller(first + kRowsInCache, runs.end);
+    int shift = 0;
+    for (std::int64_t column = width - 1; column >= 0; shift += key_bits(columns[column--])) {
+      const std::uint64_t low = columns[column].low - bias;
+      const std::uint64_t mask = (std::uint64_t{1} << key_bits(columns[column])) - 1;
+      for (std::int64_t run = first; run < end; ++run) {
+        to[run * width + column] = static_cast<To>(low + (keys[run] >> shift & mask));
+      }
+    }
+  }
+}
+
 template <class Value>
 void write_each(const View& out, int threads, const Value& value) {
   parallel_for(out.size(), kEntryGrain, threads, [&](Range runs, int /*worker*/) {
@@ -51,15 +70,16 @@ void write_each(const View& out, int threads, const Value& value) {
 }  // namespace
 
 Runs::Runs(std::int64_t entry_count, const Survey& survey, const Pack& pack, const Context& context)
-    : context_(context),
+    : survey_(survey),
+      context_(context),
       threads_(thread_count(context)),
       entry_count_(entry_count),
       buffers_(context, entry_count, 2),
       starts_(context, entry_count + 1),
-      items_(buffers_.data(0)) {
+      items_(buffers_.data(0)),
+      spare_(buffers_.data(1)) {
   starts_.data()[0] = 0;
   if (entry_count == 0) return;
-  std::uint64_t* spare = buffers_.data(1);
   const int entry_bits =
       static_cast<int>(std::bit_width(static_cast<std::uint64_t>(entry_count - 1)));
   const auto for_each_range = [&](const auto& body) {
@@ -68,25 +88,27 @@ Runs::Runs(std::int64_t entry_count, const Survey& survey, const Pack& pack, con
   };
   // The top bit is kept free, to tell apart the neighbouring runs of the words so far.
   const std::vector<KeyWord> words = plan_words(survey.columns, 63 - entry_bits);
+  has_whole_keys_ = words.size() == 1;
   const KeyWord& top = words.front();
   for_each_range([&](Range entries) { pack({top, entry_bits, entries, items_}); });
-  if (survey.needs_sort && radix_sort(items_, spare, entry_count,
-                                      {entry_bits, entry_bits + top.bits}, context) == spare) {
-    std::swap(items_, spare);
+  if (survey.needs_sort && radix_sort(items_, spare_, entry_count,
+                                      {entry_bits, entry_bits + top.bits}, context) == spare_) {
+    std::swap(items_, spare_);
   }
   const bool any_dropped = survey.drops && items_[entry_count - 1] >> entry_bits == top.all_ones();
   number(entry_bits);
 
   for (auto word = words.begin() + 1; word != words.end() && count_ < entry_count; ++word) {
-    for_each_range([&](Range entries) { pack({*word, entry_bits, entries, spare}); });
+    for_each_range([&](Range entries) { pack({*word, entry_bits, entries, spare_}); });
     for_each_range([&, sorted = arrays()](Range positions) {
       for (auto i = positions.begin; i < positions.end; ++i) {
-        prefetch(spare + sorted.entry_at(smaller(i + kShortRowsAhead, positions.end - 1)));
-        items_[i] = static_cast<std::uint64_t>(sorted.run_at(i)) << 63U | spare[sorted.entry_at(i)];
+        prefetch(spare_ + sorted.entry_at(smaller(i + kShortRowsAhead, positions.end - 1)));
+        items_[i] =
+            static_cast<std::uint64_t>(sorted.run_at(i)) << 63U | spare_[sorted.entry_at(i)];
       }
     });
     if (survey.needs_sort) {
-      sort_each(items_, spare, std::span(starts_.data(), count_ + 1),
+      sort_each(items_, spare_, std::span(starts_.data(), count_ + 1),
                 {entry_bits, entry_bits + word->bits}, context);
     }
     number(entry_bits);
@@ -109,7 +131,7 @@ void Runs::number(int entry_bits) {
     count_ = part.runs.end;
   }
   for_each_part(entry_count_, part_count, [&](int part, Range /*positions*/) {
-    number_runs(items_, parts[part], starts_.data());
+    number_runs(items_, parts[part], starts_.data(), spare_);
   });
   starts_.data()[count_] = static_cast<std::uint32_t>(entry_count_);
 }
@@ -142,6 +164,11 @@ void Runs::write_first_rows(const ConstView& x, const View& rows) const {
   const std::int64_t width = rows.size() / count_;
   parallel_for(count_, ceil_div(kEntryGrain, width), threads_, [&](Range runs, int /*worker*/) {
     const auto copy = [&]<class From, class To = From> {
+      // Keys are read in order, and the rows that they came from at random.
+      if (has_whole_keys_ && !is_float(x.dtype())) {
+        const std::uint64_t bias = x.dtype() == DType::uint64 ? 0 : kOrdinalOfZero;
+        return unpack_keys(spare_, runs, survey_.columns, bias, rows.mutable_data<To>());
+      }
       copy_first_rows(arrays(), runs, x.data<From>(), width, rows.mutable_data<To>());
     };
     if (x.dtype() == rows.dtype()) {

@@ -33,6 +33,7 @@ class Runs {
  private:
   void number(int entry_bits);
 
+  const Survey& survey_;
   const Context& context_;
   int threads_;
   std::int64_t entry_count_;
@@ -40,6 +41,8 @@ class Runs {
   Scratch<std::uint64_t> buffers_;
   Scratch<std::uint32_t> starts_;
   std::uint64_t* items_;
+  std::uint64_t* spare_;  ///< in the end, the last word of each run's key
+  bool has_whole_keys_ = false;
 };
 
 }  // namespace pointkit::cpu

@@ -1,3 +1,4 @@
+#include "common/dispatch.h"
 #include "merging.h"
 
 namespace pointkit::test {

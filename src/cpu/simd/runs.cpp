@@ -79,8 +79,10 @@ std::int64_t count_runs<kIsa>(const std::uint64_t* items, const SortedPart& part
 }
 
 template <>
-void number_runs<kIsa>(std::uint64_t* items, const SortedPart& part, std::uint32_t* starts) {
-  const std::uint64_t entry_mask = (std::uint64_t{1} << part.shift) - 1;
+void number_runs<kIsa>(std::uint64_t* items, const SortedPart& part, std::uint32_t* starts,
+                       std::uint64_t* keys) {
+  const int shift = part.shift;
+  const std::uint64_t entry_mask = (std::uint64_t{1} << shift) - 1;
   const auto member = [](std::int64_t run, std::uint64_t entry) {
     return static_cast<std::uint64_t>(run) << 32U | entry;
   };
@@ -90,6 +92,7 @@ void number_runs<kIsa>(std::uint64_t* items, const SortedPart& part, std::uint32
   for (auto [next, end] = part.runs; next < end; ++i) {
     const std::uint64_t item = items[i];
     starts[next] = static_cast<std::uint32_t>(i);
+    keys[next] = item >> shift;
     next += (item ^ before) > entry_mask ? 1 : 0;
     items[i] = member(next - 1, item & entry_mask);
     before = item;

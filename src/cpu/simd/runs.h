@@ -40,9 +40,10 @@ struct SortedPart {
 template <Isa>
 std::int64_t count_runs(const std::uint64_t* items, const SortedPart& part);
 
-/// Turns the items into members, and writes the starts of the part's runs.
+/// Turns the items into members, and writes the start and the key of each of the part's runs.
 template <Isa>
-void number_runs(std::uint64_t* items, const SortedPart& part, std::uint32_t* starts);
+void number_runs(std::uint64_t* items, const SortedPart& part, std::uint32_t* starts,
+                 std::uint64_t* keys);
 
 /// The sums or means of the rows of `values` in each of `runs`. `sums` has room for just those.
 template <Isa>
