@@ -172,3 +172,12 @@ def ball_query(
         choice(name, "order", order, _ORDERS),
         False,
     )
+
+
+def ball_with_centre(
+    query: Array, points: Array, radius: float, k: int, min_radius: float
+) -> Array:
+    """int32 indices by mmcv's rule, in which a point at distance 0 is a hit whatever the radii."""
+    ball = number("ball_query", "radius", radius), number("ball_query", "min_radius", min_radius)
+    order = _ORDERS.index("index")
+    return _search(_ball_query, query, points, k, None, None, "int32", None, *ball, order, True).idx

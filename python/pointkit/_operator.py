@@ -52,8 +52,8 @@ class Operator:
     """Turns a function that describes an operator's outputs into the operator.
 
     The function is named `_<operator>`, and its arguments go on to the binding of that name. It
-    sees arrays before the core has checked them, so it must take any shape without raising. If it has
-    a last parameter `rows`, that is no argument: the core finds it in the data.
+    sees arrays before the core has checked them, so it must take any shape without raising. If it
+    has a last parameter `rows`, that is no argument: the core finds it in the data.
     """
 
     def __init__(self, describe_outputs: Callable[..., Outputs]) -> None:

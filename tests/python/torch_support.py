@@ -1,5 +1,6 @@
 import numpy as np
 import torch
+from torch.utils._pytree import tree_leaves
 
 import support
 from pointkit import Index
@@ -57,3 +58,20 @@ def send_arrays_to_the_gpu(monkeypatch):
 
     monkeypatch.setattr(Index, "__init__", build_on_gpu)
     monkeypatch.setattr(support, "sums_are_in_order", False)
+
+
+def lattice(seed, device, *shapes):
+    """Small whole numbers, with many ties, that require a gradient."""
+    rng = np.random.default_rng(seed)
+    options = {"dtype": torch.float32, "device": device, "requires_grad": True}
+    return [torch.tensor(rng.integers(-2, 3, shape), **options) for shape in shapes]
+
+
+def assert_same_with_gradients(actual, expected, leaves):
+    def gradients(results):
+        tensors = [t for t in tree_leaves(results) if t is not None and t.requires_grad]
+        loss = sum((t.flatten() * torch.arange(t.numel()).to(t).cos()).sum() for t in tensors)
+        return torch.autograd.grad(loss, leaves, retain_graph=True, materialize_grads=True)
+
+    torch.testing.assert_close(actual, expected)
+    torch.testing.assert_close(gradients(actual), gradients(expected), rtol=1e-4, atol=1e-4)

@@ -1,6 +1,6 @@
 """Makes an operator known to `torch.library`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, TypeAlias
@@ -10,7 +10,7 @@ import torch
 from pointkit._operator import Array, Counts, Indices, Operator, OptionalArray, OptionalCounts
 from pointkit.torch._kernel import refuse, run_on_cpu, run_on_cuda, run_on_fakes
 
-Gradients: TypeAlias = dict[str, torch.Tensor | None]
+Gradients: TypeAlias = Mapping[str, torch.Tensor | None]
 
 _LIBRARY = torch.library.Library("pointkit", "DEF")
 _SCHEMA_TYPES: dict[Any, str] = {

@@ -1,0 +1,84 @@
+import torch
+from torch import Tensor
+
+import pointkit
+from pointkit._neighbours import ball_with_centre
+from pointkit.compat._pointnet2 import repeat_first, sample, three_nearest
+
+
+def chamfer_distance(xyz1: Tensor, xyz2: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """(B, N, D) and (B, M, D) give squared distances both ways, and then indices both ways."""
+    dist1, dist2, idx1, idx2 = pointkit.chamfer_distance(xyz1, xyz2, index_dtype=torch.int32)
+    return dist1.to(xyz1.dtype), dist2.to(xyz2.dtype), idx1.clamp(min=0), idx2.clamp(min=0)
+
+
+def ball_query(
+    min_radius: float,
+    max_radius: float,
+    sample_num: int,
+    xyz: Tensor,
+    center_xyz: Tensor,
+    xyz_batch_cnt: Tensor | None = None,
+    center_xyz_batch_cnt: Tensor | None = None,
+) -> Tensor:
+    """The first hits by index, filled up with the first: (B, P, sample_num), or (M, sample_num).
+
+    An empty ball is all 0. With counts it starts with -1, and `min_radius` is ignored.
+    """
+    if not min_radius < max_radius:
+        raise ValueError(
+            f"ball_query: min_radius must be below max_radius, but they are {min_radius} and "
+            f"{max_radius}"
+        )
+    query, points = center_xyz.detach(), xyz.detach()
+    if xyz_batch_cnt is None or center_xyz_batch_cnt is None:
+        return repeat_first(
+            ball_with_centre(query, points, max_radius, sample_num, min_radius)
+        ).clamp(min=0)
+    idx = pointkit.ball_query(
+        query,
+        points,
+        max_radius,
+        sample_num,
+        query_counts=center_xyz_batch_cnt,
+        point_counts=xyz_batch_cnt,
+        index_dtype=torch.int32,
+    ).idx
+    return torch.cat([idx[:, :1], repeat_first(idx)[:, 1:].clamp(min=0)], dim=1)
+
+
+def knn(k: int, xyz: Tensor, center_xyz: Tensor | None = None, transposed: bool = False) -> Tensor:
+    """Indices (B, k, P), nearest first. Clouds are (B, N, 3), or if `transposed` (B, 3, N)."""
+    query, points = (xyz if center_xyz is None else center_xyz).detach(), xyz.detach()
+    if transposed:
+        query, points = query.mT, points.mT
+    idx: Tensor = pointkit.knn(query, points, k, index_dtype=torch.int32).idx
+    return idx.clamp(min=0).mT.contiguous()
+
+
+def three_nn(target: Tensor, source: Tensor) -> tuple[Tensor, Tensor]:
+    """Distances, not squared, and indices into `source`, both (B, N, 3)."""
+    return three_nearest(target, source)
+
+
+def furthest_point_sample(points_xyz: Tensor, num_points: int) -> Tensor:
+    """(B, N, 3) gives (B, num_points)."""
+    return sample(points_xyz, num_points)
+
+
+def furthest_point_sample_with_dist(points_dist: Tensor, num_points: int) -> Tensor:
+    """The same from a table of distances, (B, N, N)."""
+    if points_dist.ndim != 3 or points_dist.shape[1] != points_dist.shape[2]:
+        raise ValueError(
+            "furthest_point_sample_with_dist: points_dist must have shape (B, N, N), but has "
+            f"{tuple(points_dist.shape)}"
+        )
+    table = points_dist.detach()
+    clouds = torch.arange(len(table), device=table.device)
+    picks = clouds.new_zeros(num_points, len(table))
+    nearest = table.new_full(table.shape[:2], torch.inf)
+    for step in range(1, min(num_points, table.shape[1])):
+        last = picks[step - 1]
+        nearest = nearest.fmin(table[clouds, last]).scatter_(1, last[:, None], -torch.inf)
+        picks[step] = nearest.argmax(1)
+    return picks.T.contiguous().int()

@@ -1,0 +1,100 @@
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import pointkit
+
+
+def _in_float32(numbers: Any) -> Tensor:
+    return torch.as_tensor(numbers, dtype=torch.float32, device="cpu")
+
+
+def voxelization(
+    points: Tensor,
+    voxel_size: Sequence[float],
+    coors_range: Sequence[float],
+    max_points: int = 35,
+    max_voxels: int = 20000,
+    deterministic: bool = True,
+) -> Tensor | tuple[Tensor, Tensor, Tensor]:
+    """`(voxels, coors, num_points)`, with coordinates as z, y, x. It is always deterministic.
+
+    If either limit is -1, the result is each point's coordinates, or -1 outside the range.
+    """
+    points, size, bounds = points.detach(), _in_float32(voxel_size), _in_float32(coors_range)
+    if max_points == -1 or max_voxels == -1:
+        found = pointkit.voxelize(
+            points, size, bounds=bounds, features=points[..., :0], index_dtype=torch.int32
+        )
+        then_none = torch.nn.functional.pad(found.coords.flip(1), (0, 0, 0, 1), value=-1)
+        return then_none.index_select(0, found.inverse % len(then_none))
+    voxels, coords, num_points = pointkit.hard_voxelize(
+        points, size, bounds, max_points, max_voxels, index_dtype=torch.int32
+    )
+    return voxels, coords.flip(1), num_points
+
+
+class Voxelization(torch.nn.Module):
+    """`voxelization` as a module. A pair of `max_voxels` is for training and for evaluation."""
+
+    def __init__(
+        self,
+        voxel_size: Sequence[float],
+        point_cloud_range: Sequence[float],
+        max_num_points: int,
+        max_voxels: int | Sequence[int] = 20000,
+        deterministic: bool = True,
+    ) -> None:
+        super().__init__()
+        self.voxel_size, self.point_cloud_range = voxel_size, point_cloud_range
+        self.max_num_points, self.deterministic = max_num_points, deterministic
+        self.max_voxels = (
+            tuple(max_voxels) if isinstance(max_voxels, Sequence) else (max_voxels,) * 2
+        )
+        bounds = _in_float32(point_cloud_range)
+        self.grid_size = ((bounds[3:] - bounds[:3]) / _in_float32(voxel_size)).round().long()
+        self.pcd_shape = [1, self.grid_size[1], self.grid_size[0]]
+
+    def forward(self, input: Tensor) -> Tensor | tuple[Tensor, Tensor, Tensor]:
+        limits = self.max_num_points, self.max_voxels[0 if self.training else 1]
+        return voxelization(input, self.voxel_size, self.point_cloud_range, *limits)
+
+    def extra_repr(self) -> str:
+        names = "voxel_size point_cloud_range max_num_points max_voxels deterministic"
+        return ", ".join(f"{name}={getattr(self, name)}" for name in names.split())
+
+
+def dynamic_scatter(
+    feats: Tensor, coors: Tensor, reduce_type: Any = "max"
+) -> tuple[Tensor, Tensor]:
+    """The "max", "sum" or "mean" of the features (N, C) that share coordinates, and those, sorted.
+
+    A row with a negative coordinate is dropped, and a maximum ignores NaN.
+    """
+    if reduce_type == "max":
+        feats = feats.masked_fill(feats.isnan(), -torch.inf)
+    # The dropped rows become one, which sorts first.
+    dropped = (coors < 0).any(-1, keepdim=True)
+    merged = pointkit.coalesce(
+        coors.masked_fill(dropped, -1), feats, reduce=reduce_type, index_dtype=coors.dtype
+    )
+    first = int(dropped.any())
+    return merged.values[first:], merged.indices[first:]
+
+
+class DynamicScatter(torch.nn.Module):
+    """`dynamic_scatter` by mean or maximum. `coors` may have the sample as a first column."""
+
+    def __init__(
+        self, voxel_size: Sequence[float], point_cloud_range: Sequence[float], average_points: bool
+    ) -> None:
+        super().__init__()
+        self.voxel_size, self.point_cloud_range = voxel_size, point_cloud_range
+        self.average_points = average_points
+
+    def forward(self, points: Tensor, coors: Tensor) -> tuple[Tensor, Tensor]:
+        return dynamic_scatter(points, coors, "mean" if self.average_points else "max")
+
+    forward_single = forward

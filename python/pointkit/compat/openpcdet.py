@@ -1,0 +1,136 @@
+"""In place of `pcdet.ops.pointnet2.pointnet2_stack.pointnet2_utils`. Clouds are stacked, (N, 3)."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import pointkit
+from pointkit.compat._pointnet2 import repeat_first, sample, three_nearest
+
+__all__ = [
+    "QueryAndGroup",
+    "ball_query",
+    "farthest_point_sample",
+    "furthest_point_sample",
+    "grouping_operation",
+    "stack_farthest_point_sample",
+    "three_interpolate",
+    "three_nn",
+]
+
+
+def _hits(
+    radius: float,
+    nsample: int,
+    xyz: Tensor,
+    xyz_counts: Tensor,
+    centres: Tensor,
+    centre_counts: Tensor,
+) -> Tensor:
+    found = pointkit.ball_query(
+        centres.detach(),
+        xyz.detach(),
+        radius,
+        nsample,
+        query_counts=centre_counts,
+        point_counts=xyz_counts,
+        index_dtype=torch.int32,
+    )
+    return repeat_first(found.idx)
+
+
+def ball_query(
+    radius: float,
+    nsample: int,
+    xyz: Tensor,
+    xyz_batch_cnt: Tensor,
+    new_xyz: Tensor,
+    new_xyz_batch_cnt: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Indices (M, nsample) within each sample, and a mask (M,) of the empty balls, which hold 0."""
+    idx = _hits(radius, nsample, xyz, xyz_batch_cnt, new_xyz, new_xyz_batch_cnt)
+    return idx.clamp(min=0), (idx[:, :1] < 0).all(1)
+
+
+def grouping_operation(
+    features: Tensor, features_batch_cnt: Tensor, idx: Tensor, idx_batch_cnt: Tensor
+) -> Tensor:
+    """(N, C) and (M, S) give (M, C, S). An index outside its sample gathers zeros."""
+    grouped: Tensor = pointkit.stack_group_points(
+        features, features_batch_cnt, idx, idx_batch_cnt, check_indices=False
+    )
+    return grouped
+
+
+class QueryAndGroup(torch.nn.Module):
+    """Offsets and features, (M, 3 + C, nsample), zero for an empty ball, and the indices."""
+
+    def __init__(self, radius: float, nsample: int, use_xyz: bool = True) -> None:
+        super().__init__()
+        self.radius, self.nsample, self.use_xyz = radius, nsample, use_xyz
+
+    def forward(
+        self,
+        xyz: Tensor,
+        xyz_batch_cnt: Tensor,
+        new_xyz: Tensor,
+        new_xyz_batch_cnt: Tensor,
+        features: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        if self.use_xyz:
+            grouped, idx = pointkit.query_and_group(
+                new_xyz,
+                xyz,
+                features,
+                self.radius,
+                self.nsample,
+                query_counts=new_xyz_batch_cnt,
+                point_counts=xyz_batch_cnt,
+                index_dtype=torch.int32,
+            )
+            return grouped, repeat_first(idx).clamp(min=0)
+        if features is None:
+            raise ValueError("QueryAndGroup: without features, use_xyz must be True")
+        idx = _hits(self.radius, self.nsample, xyz, xyz_batch_cnt, new_xyz, new_xyz_batch_cnt)
+        return grouping_operation(features, xyz_batch_cnt, idx, new_xyz_batch_cnt), idx.clamp(min=0)
+
+
+def farthest_point_sample(xyz: Tensor, npoint: int) -> Tensor:
+    """(B, N, 3) gives (B, npoint)."""
+    return sample(xyz, npoint)
+
+
+furthest_point_sample = farthest_point_sample
+
+
+def _first_rows(points: Tensor, counts: Tensor, repeats: Any, total: int) -> Tensor:
+    """Each sample's first row, repeated. Even an empty sample's is a row of `points`."""
+    counts, repeats = (torch.as_tensor(c, device=points.device) for c in (counts, repeats))
+    starts = (counts.cumsum(0) - counts).clamp(max=max(len(points) - 1, 0)).int()
+    return starts.repeat_interleave(repeats, output_size=total)
+
+
+def stack_farthest_point_sample(
+    xyz: Tensor, xyz_batch_cnt: Tensor, npoint: int | list[int] | Tensor
+) -> Tensor:
+    """Rows of `xyz`, `npoint` for each sample, one after the other."""
+    each = torch.as_tensor(npoint).tolist()
+    idx = sample(xyz, each, xyz_batch_cnt)
+    return idx + _first_rows(xyz, xyz_batch_cnt, each, len(idx))
+
+
+def three_nn(
+    unknown: Tensor, unknown_batch_cnt: Tensor, known: Tensor, known_batch_cnt: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Distances, not squared, and rows of `known`, both (N, 3)."""
+    dist, idx = three_nearest(
+        unknown, known, query_counts=unknown_batch_cnt, point_counts=known_batch_cnt
+    )
+    return dist, idx + _first_rows(known, known_batch_cnt, unknown_batch_cnt, len(idx))[:, None]
+
+
+def three_interpolate(features: Tensor, idx: Tensor, weight: Tensor) -> Tensor:
+    """(M, C), (N, 3) and (N, 3) give (N, C). The weights get no gradient."""
+    mixed: Tensor = pointkit.weighted_gather(features, idx, weight.detach())
+    return mixed

@@ -1,0 +1,11 @@
+"""In place of the point operators of `pytorch3d.ops` and `pytorch3d.loss`."""
+
+from pointkit.compat.pytorch3d._loss import chamfer_distance
+from pointkit.compat.pytorch3d._ops import (
+    ball_query,
+    knn_gather,
+    knn_points,
+    sample_farthest_points,
+)
+
+__all__ = ["ball_query", "chamfer_distance", "knn_gather", "knn_points", "sample_farthest_points"]

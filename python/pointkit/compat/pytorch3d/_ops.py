@@ -1,0 +1,111 @@
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+import pointkit
+
+
+class KNN(NamedTuple):
+    dists: Tensor
+    idx: Tensor
+    knn: Tensor | None
+
+
+def check_batches(function: str, **clouds: Tensor) -> None:
+    for name, cloud in clouds.items():
+        if not isinstance(cloud, Tensor) or cloud.ndim != 3:
+            came = tuple(cloud.shape) if isinstance(cloud, Tensor) else type(cloud).__name__
+            raise ValueError(
+                f"{function}: {name} must be a tensor of shape (N, P, D), but is {came}"
+            )
+
+
+def zero_spare(dist: Tensor, idx: Tensor) -> Tensor:
+    """A NaN stays, so that a loss shows a point that is not finite."""
+    return dist.masked_fill((idx < 0) & dist.isinf(), 0)
+
+
+def nearest(
+    p1: Tensor, p2: Tensor, lengths1: Tensor | None, lengths2: Tensor | None, norm: int, k: int
+) -> tuple[Tensor, Tensor]:
+    """Distances as PyTorch3D has them, and indices with -1 for none."""
+    dist, idx = pointkit.knn(p1, p2, k, norm=norm, query_counts=lengths1, point_counts=lengths2)
+    if norm == 1 and dist.requires_grad:
+        # Where coordinates are equal, PyTorch3D's slope is -1 and pointkit's 0.
+        offsets = p1[:, :, None] - pointkit.group_points(p2, idx)
+        equal = torch.where((offsets == 0) & (idx[..., None] >= 0), offsets, 0)
+        dist = dist - equal.sum(-1)
+    return zero_spare(dist, idx), idx
+
+
+def knn_points(
+    p1: Tensor,
+    p2: Tensor,
+    lengths1: Tensor | None = None,
+    lengths2: Tensor | None = None,
+    norm: int = 2,
+    K: int = 1,
+    version: int = -1,
+    return_nn: bool = False,
+    return_sorted: bool = True,
+) -> KNN:
+    """The K points of `p2` nearest to each of `p1`, always sorted. Padding is 0 in every result."""
+    check_batches("knn_points", p1=p1, p2=p2)
+    dist, idx = nearest(p1, p2, lengths1, lengths2, norm, K)
+    idx = idx.clamp(min=0)
+    return KNN(dist, idx, knn_gather(p2, idx, lengths2) if return_nn else None)
+
+
+def knn_gather(x: Tensor, idx: Tensor, lengths: Tensor | None = None) -> Tensor:
+    """(N, M, U) and (N, L, K) give (N, L, K, U), with zeros in the slots from `lengths` on."""
+    check_batches("knn_gather", x=x, idx=idx)
+    if len(x) != len(idx):
+        raise ValueError(f"knn_gather: x has {len(x)} clouds, but idx has {len(idx)}")
+    if lengths is not None or idx.shape[2] > x.shape[1]:
+        used = x.shape[1] if lengths is None else lengths.to(idx.device)[:, None, None]
+        idx = idx.masked_fill(torch.arange(idx.shape[2], device=idx.device) >= used, -1)
+    if x.is_floating_point():
+        grouped: Tensor = pointkit.group_points(x, idx)
+        return grouped
+    then_zeros = torch.nn.functional.pad(x, (0, 0, 0, 1))
+    return then_zeros[torch.arange(len(x), device=x.device)[:, None, None], idx]
+
+
+def ball_query(
+    p1: Tensor,
+    p2: Tensor,
+    lengths1: Tensor | None = None,
+    lengths2: Tensor | None = None,
+    K: int = 500,
+    radius: float = 0.2,
+    return_nn: bool = True,
+    skip_points_outside_cube: bool = False,
+) -> KNN:
+    """The first K points of `p2` within `radius` of each of `p1`. Padding is -1, 0 and zeros."""
+    check_batches("ball_query", p1=p1, p2=p2)
+    dist, idx = pointkit.ball_query(
+        p1, p2, float(radius), K, query_counts=lengths1, point_counts=lengths2
+    )
+    return KNN(
+        dist.masked_fill(idx < 0, 0), idx, pointkit.group_points(p2, idx) if return_nn else None
+    )
+
+
+def sample_farthest_points(
+    points: Tensor,
+    lengths: Tensor | None = None,
+    K: int | Sequence[int] | Tensor = 50,
+    random_start_point: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The samples in float32, (N, max K, D), and their indices. Padding is zeros and -1."""
+    check_batches("sample_farthest_points", points=points)
+    points = points.float()
+    start: int | list[int] = 0
+    if random_start_point:
+        sizes = [points.shape[1]] * len(points) if lengths is None else lengths.tolist()
+        start = [int(torch.randint(max(size, 1), (), device="cpu")) for size in sizes]
+    each = K.tolist() if isinstance(K, Tensor) else K
+    idx = pointkit.farthest_point_sample(points.detach(), each, start=start, counts=lengths)
+    return pointkit.gather_points(points, idx), idx
