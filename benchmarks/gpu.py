@@ -128,6 +128,57 @@ def coalescing_row(count: int) -> GpuRow:
     return f"coalescing {count:,} entries", ours, index_add, 0
 
 
+def report_merging(shrink: int) -> None:
+    keys, extents = torch.randint(2**40, (2_000_000 // shrink,)), (4, 41, 200, 176)
+    count = 500_000 // shrink
+    indices, values = (
+        torch.stack([torch.randint(e, (count,)) for e in extents], 1),
+        torch.randn(count, 16),
+    )
+    sparse = torch.sparse_coo_tensor(
+        indices.T.contiguous(), values, (*extents, 16), check_invariants=False
+    )
+    rows: list[tuple[str, Call, Call]] = [
+        (
+            "unique",
+            lambda: pointkit.unique(keys)[:3],
+            partial(torch.unique, keys, return_inverse=True, return_counts=True),
+        ),
+        (
+            "coalesce",
+            lambda: pointkit.coalesce(indices, values).values,
+            lambda: sparse.coalesce().values(),
+        ),
+    ]
+    print_header("Sparse voxels", "Work", "ms", "Ratio", "Target", "", "Kernels (µs)")
+    for work, ours, theirs in rows:
+        agrees(work, ours(), theirs())
+        time, peer = milliseconds(ours, theirs)
+        print_row(
+            work,
+            f"{time:.3f}",
+            f"{peer / time:.1f}x",
+            "2x",
+            verdict(peer >= 2 * time),
+            busiest_kernels(ours),
+        )
+    points = torch.nn.functional.pad(
+        torch.cat([torch.tensor(s[::shrink]) for s in sweeps()]), (0, 1)
+    )
+    hard = partial(
+        pointkit.hard_voxelize, points, [0.05, 0.05, 0.1], [0, -40, -3, 70.4, 40, 1], 5, 40_000
+    )
+    (time,) = milliseconds(hard)
+    print_row(
+        f"hard_voxelize, {len(points):,} points",
+        f"{time:.3f}",
+        "",
+        "0.5 ms",
+        verdict(time <= 0.5),
+        busiest_kernels(hard),
+    )
+
+
 def all_rows(shrink: int) -> Iterator[GpuRow]:
     """The work of the CPU's table, and where that is under 256 MB, more of it too."""
     yield from grouping_rows(shrink)
@@ -304,6 +355,7 @@ def main() -> None:
     library = ctypes.CDLL(arguments.brute_force)
     report_chamfer(library, shrink)
     report_neighbourhoods(library, shrink)
+    report_merging(shrink)
     if WRONG:
         sys.exit("\n".join(WRONG))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import neighbourhoods
 import pointkit
 import scaling
+import scoring
 import voxels
 from harness import Row, median_times, print_header, print_row, sweeps, verdict
 from overhead import report_overhead
@@ -54,7 +55,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     print(pointkit.build_info())
-    every_row = ROWS + neighbourhoods.ROWS + voxels.ROWS
+    every_row = ROWS + neighbourhoods.ROWS + voxels.ROWS + scoring.ROWS
     if rows := [row for row in every_row if arguments.only in row.operator]:
         report_races(rows)
     sections = {
@@ -62,6 +63,7 @@ def main() -> None:
         "growth": scaling.report_growth,
         "resources": scaling.report_resources,
         "overhead": report_overhead,
+        "commands": scoring.report_commands,
     }
     for name, report in sections.items():
         if arguments.only in name:

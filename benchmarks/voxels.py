@@ -1,7 +1,6 @@
 """Unique, coalesce and voxelize beside their peers."""
 
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -91,10 +90,6 @@ def hard_voxelize(size: list[float], bounds: list[float], max_points: int, max_v
     peers: dict[str, Call] = {
         "spconv": lambda: [t.numpy() for t in generator.point_to_voxel(given)]
     }
-    if find_spec("mmcv"):
-        from mmcv.ops import voxelization
-
-        peers["mmcv"] = partial(voxelization, tensor(points), size, bounds, max_points, max_voxels)
 
     def agree(ours: Any, theirs: Any) -> None:
         all_equal((ours.voxels, ours.coords[:, ::-1], ours.num_points), theirs)

@@ -14,6 +14,7 @@ from pointkit._chamfer import (
 )
 from pointkit._coalesce import Coalesced, coalesce
 from pointkit._coalesce_sparse import SparseEntries, coalesce_sparse
+from pointkit._compare import Comparison, compare
 from pointkit._core import __version__
 from pointkit._farthest_point_sample import farthest_point_sample
 from pointkit._group_points import (
@@ -24,6 +25,8 @@ from pointkit._group_points import (
     weighted_gather,
 )
 from pointkit._index import Index
+from pointkit._io.read import read_points
+from pointkit._io.write import write_points
 from pointkit._neighbours import Neighbours, ball_query, knn
 from pointkit._settings import BuildInfo, build_info, get_num_threads, set_num_threads
 from pointkit._stack_group_points import stack_group_points, stack_group_points_grad
@@ -35,6 +38,7 @@ __all__ = [
     "ChamferDistance",
     "ChamferGradients",
     "Coalesced",
+    "Comparison",
     "Grouped",
     "HardVoxels",
     "Index",
@@ -54,6 +58,7 @@ __all__ = [
     "chamfer_loss",
     "coalesce",
     "coalesce_sparse",
+    "compare",
     "farthest_point_sample",
     "gather_points",
     "get_num_threads",
@@ -61,6 +66,7 @@ __all__ = [
     "hard_voxelize",
     "knn",
     "query_and_group",
+    "read_points",
     "set_num_threads",
     "stack_group_points",
     "stack_group_points_grad",
@@ -68,6 +74,7 @@ __all__ = [
     "unique_consecutive",
     "voxelize",
     "weighted_gather",
+    "write_points",
 ]
 
 

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,38 +71,71 @@ def test_sweeps_that_do_not_align_are_an_error(capsys, tmp_path):
     assert "do not align" in capsys.readouterr().err
 
 
-def damaged(path):
-    np.save(path, np.ones((100, 3)))
-    path.write_bytes(path.read_bytes().replace(b"}", b" "))
+@pytest.fixture
+def clouds(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("guess.csv").write_text("x,y,z,i\n0,0,0,1\n1,0,0,3\nnan,0,0,9\n0,2,0,5\n")
+    Path("truth.obj").write_text("v 0 0 0\nv 4 4 0\nf 1 2 1\n")
+    Path("empty.bin").touch()
 
 
-def truncated(path):
-    np.save(path, np.ones((100, 3)))
-    path.write_bytes(path.read_bytes()[:-8])
+def test_compare_prints_formulas_and_what_it_left_out(capsys, clouds):
+    assert main(["compare", "guess.csv", "truth.obj", "--threshold", "1.5"]) == 0
+    output = capsys.readouterr().out
+    assert "3 points; 1 left out as not finite" in output
+    assert "2 vertices of a mesh" in output
+    assert re.search(r"chamfer_l1 +1.618034 +\(mean a \+ mean b\) / 2 +PCN", output)
+    assert re.search(r"fscore@1.5 +0.5714286", output)
+
+
+def test_compare_writes_json_distances_and_a_picture(capsys, clouds):
+    options = "--json --threshold 0.1 --save-distances d.ply --plot p.png"
+    assert main(["compare", "guess.csv", "truth.obj", *options.split()]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert tuple(printed) == pointkit.Comparison._fields
+    assert printed["recall"] == {"0.1": 0.5}
+    assert pointkit.read_points("d.ply", fields=["distance"])[:, 3].tolist() == [0, 1, 2]
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_compare_imports_no_library_that_it_does_not_need(clouds):
+    code = (
+        "import sys; from pointkit._cli import main; main(['compare', 'guess.csv', 'guess.csv']);"
+        "assert not {'torch', 'trimesh', 'laspy', 'matplotlib', 'tqdm'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
 @pytest.mark.parametrize(
-    ("name", "write", "cause"),
+    ("options", "expected"),
     [
-        ("missing.bin", lambda path: None, "No such file"),
-        ("scan.ply", lambda path: path.touch(), "expected a .bin or an .npy"),
-        ("empty.bin", lambda path: path.touch(), "no finite points"),
-        ("empty.npy", lambda path: path.touch(), "not a complete .npy"),
-        (
-            "scan.pcd.bin",
-            lambda path: path.write_bytes(bytes(48)),
-            "48 bytes are not whole rows of 5",
-        ),
-        ("damaged.npy", damaged, "not a complete .npy"),
-        ("cut.npy", truncated, "not a complete .npy"),
-        ("pickle.npy", lambda path: np.save(path, np.array([{}])), "not a complete .npy"),
-        ("flat.npy", lambda path: np.save(path, np.ones(9)), "shape (9,)"),
-        ("tiny.npy", lambda path: np.save(path, np.ones((9, 3))), "too few to align"),
+        ("--voxel 2", [[0.5, 0, 0, 2], [0, 2, 0, 5]]),
+        ("--count 2", [[0, 0, 0, 1], [0, 2, 0, 5]]),
+        ("--count 99", [[0, 0, 0, 1], [0, 2, 0, 5], [1, 0, 0, 3]]),
     ],
 )
-def test_a_bad_file_gets_one_line_that_names_it(capsys, tmp_path, name, write, cause):
-    write(tmp_path / name)
-    assert main(["demo", str(tmp_path / name)]) == 1
+def test_downsample(clouds, options, expected):
+    assert main(["downsample", "guess.csv", "few.ply", "--field", "i", *options.split()]) == 0
+    assert pointkit.read_points("few.ply", fields=["i"]).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("demo missing.bin", "missing.bin: No such file"),
+        ("demo truth.obj", "truth.obj: only 0 voxels stand above the ground"),
+        ("compare guess.csv empty.bin", "empty.bin: the file holds no finite points"),
+        ("compare guess.csv empty.bin --bin-columns 2", "from 3 to 4096 columns, not 2"),
+        ("compare guess.csv truth.obj --threshold -1", "must be positive"),
+        ("compare guess.csv truth.obj --plot no/p.png", "there is no folder no"),
+        ("compare guess.csv truth.obj --save-distances d.txt", "ends in .ply"),
+        ("downsample guess.csv ./guess.csv --count 1", "also an input"),
+        ("downsample guess.csv a.pcd --count 1", "ends in one of .ply"),
+        ("downsample guess.csv a.ply --voxel 0", "must be positive"),
+        ("evaluate . missing", "missing: No such file"),
+    ],
+)
+def test_a_failure_is_one_line(capsys, clouds, command, cause):
+    assert main(command.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()
-    assert name in line
     assert cause in line

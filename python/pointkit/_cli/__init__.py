@@ -1,26 +1,47 @@
-"""The `pointkit` command."""
+"""The `pointkit` command. Each of its commands is a module here, with a function `run`."""
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import NoReturn
 
 import pointkit
-from pointkit._cli.demo import run_demo
+from pointkit._cli.files import EXPECTED_ERRORS, one_line
+
+_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}; see {self.prog} --help\n")
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="pointkit", description=pointkit.__doc__)
+    parser = _Parser(prog="pointkit", description=pointkit.__doc__, allow_abbrev=False)
     commands = parser.add_subparsers(dest="command", required=True)
-    summary = "take two LiDAR sweeps through the five core operators, and align them"
-    demo = commands.add_parser("demo", help=summary, description=summary)
+    commands.add_parser("info", help="print the version, instruction sets and threads, as JSON")
+
+    def reading(name: str, summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.add_argument(
+            "--bin-columns",
+            type=int,
+            metavar="N",
+            help="float32 columns of a .bin file (default: 4, or 5 for .pcd.bin)",
+        )
+        return command
+
+    demo = reading("demo", "take two LiDAR sweeps through the operators, and align them")
     demo.add_argument(
         "scan",
         nargs="?",
         type=Path,
         metavar="SCAN",
-        help="a KITTI .bin or an .npy file, in metres with z up (default: a generated street)",
+        help="a sweep in metres with z up (default: a generated street)",
     )
     demo.add_argument(
         "next_scan",
@@ -29,24 +50,71 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NEXT_SCAN",
         help="the sweep to align it to (default: the same scene, moved by a known offset)",
     )
-    demo.add_argument(
-        "--bin-columns",
-        type=int,
-        metavar="N",
-        help="float32 columns of a .bin file (default: 4, or 5 for .pcd.bin)",
+
+    compare = reading("compare", "score a predicted cloud against the true one")
+    compare.add_argument("prediction", type=Path, metavar="PREDICTION")
+    compare.add_argument("truth", type=Path, metavar="TRUTH")
+    compare.add_argument(
+        "--json", action="store_true", dest="as_json", help="print one JSON object"
     )
-    commands.add_parser("info", help="print the version, instruction sets and threads, as JSON")
+    compare.add_argument("--plot", type=Path, metavar="FILE.png", help="draw the errors")
+    compare.add_argument(
+        "--save-distances",
+        type=Path,
+        metavar="FILE.ply",
+        help="write the prediction with its distances, for CloudCompare",
+    )
+
+    evaluate = reading("evaluate", "score two folders, pairing files by relative path and stem")
+    evaluate.add_argument("predictions", type=Path, metavar="PREDICTION_DIR")
+    evaluate.add_argument("truths", type=Path, metavar="TRUTH_DIR")
+    evaluate.add_argument("--out", type=Path, metavar="FILE.csv", help="write a row for each pair")
+    evaluate.add_argument(
+        "--scheduler", metavar="ADDRESS", help="a Dask cluster (default: the local cores)"
+    )
+
+    for scoring in (compare, evaluate):
+        scoring.add_argument(
+            "--threshold",
+            type=float,
+            action="append",
+            default=[],
+            dest="thresholds",
+            metavar="T",
+            help="a distance for precision, recall and F-score; may be repeated",
+        )
+
+    downsample = reading("downsample", "write a cloud with fewer points")
+    downsample.add_argument("source", type=Path, metavar="IN")
+    downsample.add_argument("target", type=Path, metavar="OUT")
+    how = downsample.add_mutually_exclusive_group(required=True)
+    how.add_argument("--voxel", type=float, metavar="SIZE", help="keep the mean of each voxel")
+    how.add_argument("--count", type=int, metavar="N", help="keep N farthest points")
+    downsample.add_argument(
+        "--field",
+        action="append",
+        default=[],
+        dest="fields",
+        metavar="NAME",
+        help="keep this column too; may be repeated",
+    )
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = vars(_parser().parse_args(argv))
+    command = arguments.pop("command")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name can be any bytes
     try:
-        if arguments.command == "info":
+        if command == "info":
             print(json.dumps(pointkit.build_info(), indent=2))
         else:
-            run_demo(arguments.scan, arguments.next_scan, arguments.bin_columns)
-    except (OSError, ValueError, MemoryError) as error:
-        print(f"pointkit: {error}", file=sys.stderr)
+            import_module(f"pointkit._cli.{command}").run(**arguments)
+    except EXPECTED_ERRORS as error:
+        print(f"pointkit: {one_line(error)}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        print("pointkit: interrupted", file=sys.stderr)
+        return _INTERRUPTED
     return 0

@@ -7,7 +7,7 @@ import numpy as np
 
 import pointkit
 from pointkit._cli.align import STEPS, Motion, align
-from pointkit._cli.scans import read_scan
+from pointkit._cli.files import read_finite
 from pointkit._cli.street import street_sweep
 from pointkit._operator import Array
 
@@ -30,7 +30,7 @@ def merge_into_voxels(points: Array) -> tuple[Array, Array]:
 
 
 def count_columns(cells: Array) -> tuple[int, int]:
-    """The upright columns of voxels, and the most voxels in one. Sorted cells list each in a row."""
+    """How many upright columns, and the most voxels in one. Sorted cells keep each together."""
     places = cells[:, 2] * GRID[1] + cells[:, 1]
     columns = pointkit.adjacent_difference(places).cumsum()
     ones = np.ones(len(cells), np.int32)
@@ -84,14 +84,12 @@ class _Report:
 
 def _load(path: Path | None, seed: int, bin_columns: int | None) -> tuple[Array, int]:
     """The finite points, and how many others there were."""
-    rows = street_sweep(seed) if path is None else read_scan(path, bin_columns)
+    rows = street_sweep(seed) if path is None else read_finite(path, bin_columns).points
     finite = np.isfinite(rows[:, :3]).all(axis=1)
-    if not finite.any():
-        raise ValueError(f"{path}: the file holds no finite points")
     return rows[finite, :3].astype(np.float64), int((~finite).sum())
 
 
-def run_demo(scan: Path | None, next_scan: Path | None, bin_columns: int | None) -> None:
+def run(scan: Path | None, next_scan: Path | None, bin_columns: int | None) -> None:
     info = pointkit.build_info()
     print(f"pointkit {info['version']}, instruction set {info['isa']}, threads {info['threads']}")
     names = [scan or "a generated street", next_scan or "the same scene, moved"]
@@ -116,8 +114,8 @@ def run_demo(scan: Path | None, next_scan: Path | None, bin_columns: int | None)
     result = f"{counts} voxels of {VOXEL_METRES} m, within {_HALF_EXTENT[0]:.0f} m"
     report.step("merge", result, "voxelize")
 
-    count, height = count_columns(voxels[0][0])
-    result = f"the first sweep covers {count:,} cells of the map, with up to {height} voxels on one"
+    count, most = count_columns(voxels[0][0])
+    result = f"the first sweep covers {count:,} cells of the map, with up to {most} voxels on one"
     report.step("map", result, "adjacent_difference, coalesce_sparse")
 
     source, target = (means[stands_above_ground(cells)] for cells, means in voxels)

@@ -1,0 +1,99 @@
+"""Runs one function on many jobs, on the local cores or on a Dask cluster."""
+
+import logging
+import multiprocessing
+import signal
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import pointkit
+from pointkit._extras import need
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_MOST_WAITING = 512  # keeps a cluster busy, and bounds the memory
+_CONNECT_SECONDS = 10
+
+
+def _prepare_process() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interruption ends
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    pointkit.set_num_threads(1)
+
+
+@contextmanager
+def _locally(job_count: int) -> Iterator[Executor]:
+    # Processes, because reading a file holds the GIL.
+    pool = ProcessPoolExecutor(
+        min(pointkit.get_num_threads(), job_count), initializer=_prepare_process
+    )
+    try:
+        yield pool
+    except BrokenExecutor:
+        raise OSError(
+            "a worker process was killed, perhaps for lack of memory; OMP_NUM_THREADS sets how "
+            "many run"
+        ) from None
+    except KeyboardInterrupt:
+        for worker in multiprocessing.active_children():  # a large pair can take minutes
+            worker.terminate()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _on_cluster(address: str) -> Iterator[Executor]:
+    distributed = need("distributed", "dask", "--scheduler")
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise OSError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        if not client.nthreads():
+            print(f"Waiting for a worker to join {address}", file=sys.stderr)
+        try:
+            yield client.get_executor(pure=False)
+        except (CancelledError, distributed.client.ClosedClientError):
+            raise OSError(f"lost the Dask scheduler at {address}") from None
+
+
+def run_all(
+    work: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    scheduler: str | None,
+    take: Callable[[Job, Result | Exception], Any],
+) -> None:
+    """Calls `take` in the order of the jobs. Even after an interruption, it gets all that ended."""
+    waiting: deque[tuple[Job, Future[Result]]] = deque()
+
+    def take_oldest() -> None:
+        job, future = waiting[0]
+        outcome: Result | Exception
+        try:
+            outcome = future.result()
+        except (BrokenExecutor, CancelledError):
+            raise
+        except Exception as error:
+            outcome = error
+        waiting.popleft()
+        take(job, outcome)
+
+    with _on_cluster(scheduler) if scheduler else _locally(len(jobs)) as executor:
+        try:
+            for job in jobs:
+                waiting.append((job, executor.submit(work, job)))
+                while waiting and (len(waiting) == _MOST_WAITING or waiting[0][1].done()):
+                    take_oldest()
+            while waiting:
+                take_oldest()
+        finally:
+            for job, future in waiting:
+                if future.done() and not future.cancelled() and not future.exception():
+                    take(job, future.result())

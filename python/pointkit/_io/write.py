@@ -1,0 +1,184 @@
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pointkit._extras import need
+from pointkit._io.columns import XYZ, pick
+from pointkit._io.read import TEXT_SUFFIXES
+from pointkit._operator import Array
+
+_PLY_TYPES = {
+    "i1": "char",
+    "u1": "uchar",
+    "i2": "short",
+    "u2": "ushort",
+    "i4": "int",
+    "u4": "uint",
+    "f4": "float",
+    "f8": "double",
+}
+_FINEST_LAS_SCALE = 1e-9
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the place of `path` only when it is complete."""
+    target = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(prefix=".pointkit", dir=target.parent) as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+def _write_ply(path: Path, table: Array) -> None:
+    # trimesh would round the coordinates to float32.
+    kinds = {name: table.dtype[name].str[1:] for name in table.dtype.names}
+    for name, kind in kinds.items():
+        if kind not in _PLY_TYPES:
+            if np.abs(table[name].astype(np.float64)).max(initial=0) >= 2**53:
+                raise ValueError(f"PLY has no type that holds the integers of {name}")
+            kinds[name] = "f8"
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(table)}"]
+    header += [f"property {_PLY_TYPES[kind]} {name}" for name, kind in kinds.items()]
+    with path.open("wb") as file:
+        file.write("\n".join([*header, "end_header\n"]).encode())
+        file.write(table.astype([(name, f"<{kind}") for name, kind in kinds.items()], copy=False))
+
+
+def _write_npy(path: Path, table: Array) -> None:
+    with path.open("wb") as file:  # given a name, NumPy would add .npy to .NPY
+        np.save(file, pick(table, XYZ) if table.dtype.names == XYZ else table)
+
+
+def _write_text(path: Path, table: Array) -> None:
+    suffix, names = path.suffix.lower(), table.dtype.names
+    separator = "," if suffix == ".csv" else " "
+    with path.open("w") as file:
+        if suffix == ".csv" or names != XYZ:
+            print(("" if suffix == ".csv" else "# ") + separator.join(names), file=file)
+        if suffix == ".pts":
+            print(len(table), file=file)
+        np.savetxt(file, table, "%s", separator)  # the shortest digits that read back alike
+
+
+def _write_las(path: Path, table: Array) -> None:
+    laspy = need("laspy", "io", "writing LAS")
+    if path.suffix.lower() == ".laz":
+        need("lazrs", "io", "writing LAZ")
+    points = pick(table, XYZ).astype(np.float64)
+    if not np.isfinite(points).all():
+        raise ValueError("LAS cannot hold points that are not finite")
+    names = table.dtype.names[3:]
+    has_colour = bool({"red", "green", "blue"} & set(names))
+    header = laspy.LasHeader(version="1.4", point_format=7 if has_colour else 6)
+    if len(points):
+        header.offsets = np.round(points.min(0) / 2 + points.max(0) / 2)
+        steps = np.abs(points - header.offsets).max(0) / 2e9  # coordinates are 32-bit integers
+        header.scales = 10 ** np.ceil(np.log10(np.maximum(steps, _FINEST_LAS_SCALE)))
+    standard = {info.name: info for info in header.point_format.dimensions}
+    header.add_extra_dims(
+        [laspy.ExtraBytesParams(n, table.dtype[n]) for n in names if n not in standard]
+    )
+    data = laspy.LasData(header)
+    data.x, data.y, data.z = points.T
+    for name in names:
+        column, info = table[name], standard.get(name)
+        if info and name != "gps_time":
+            if not np.array_equal(
+                column, np.clip(np.round(column.astype(float)), info.min, info.max)
+            ):
+                raise ValueError(
+                    f"LAS keeps {name} as whole numbers from {info.min} to {info.max}; scale it, "
+                    "or give it another name"
+                )
+            column = column.astype(np.int32)
+        data[name] = column
+    data.write(path)
+
+
+_WRITERS: dict[str, Callable[[Path, Array], None]] = {
+    ".ply": _write_ply,
+    ".npy": _write_npy,
+    ".las": _write_las,
+    ".laz": _write_las,
+    **dict.fromkeys(TEXT_SUFFIXES, _write_text),
+}
+
+
+def writer_for(path: Path) -> Callable[[Path, Array], None]:
+    if path.suffix.lower() not in _WRITERS:
+        raise ValueError(f"{path}: expected a file that ends in one of {', '.join(_WRITERS)}")
+    return _WRITERS[path.suffix.lower()]
+
+
+def _numbers(name: str, value: Any) -> Array:
+    array = np.asarray(value)
+    if array.dtype.type.__name__ in ("float16", "bfloat16"):
+        return array.astype(np.float32)
+    if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        raise TypeError(f"write_points: {name} must be numbers, but is {array.dtype}")
+    return array.astype(
+        np.uint8 if array.dtype == bool else array.dtype.newbyteorder("="), copy=False
+    )
+
+
+def _as_table(points: Any, fields: Mapping[str, Any]) -> Array:
+    points = _numbers("points", points)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise ValueError(
+            f"write_points: points must have shape (N, 3), but has {points.shape}; give further "
+            "columns as fields"
+        )
+    columns = dict(
+        zip(XYZ, (points if points.dtype.kind == "f" else points.astype(float)).T, strict=True)
+    )
+    if not isinstance(fields, Mapping):
+        raise TypeError(
+            f"write_points: fields must map names to arrays, but is {type(fields).__name__}"
+        )
+    for name, values in fields.items():
+        if not re.fullmatch(r"[A-Za-z]\w{0,31}", str(name), re.ASCII) or name.lower() in XYZ:
+            raise ValueError(
+                "write_points: a field's name must be a letter and up to 31 letters, digits or _, "
+                f"and not x, y or z, but is {name!r}"
+            )
+        columns[name] = _numbers(name, values)
+        if columns[name].shape != (len(points),):
+            raise ValueError(
+                f"write_points: {name} must have shape {(len(points),)}, but has "
+                f"{columns[name].shape}"
+            )
+    table = np.empty(len(points), [(name, column.dtype) for name, column in columns.items()])
+    for name, column in columns.items():
+        table[name] = column
+    return table
+
+
+def write_points(
+    path: str | PathLike[str], points: Array, *, fields: Mapping[str, Array] | None = None
+) -> None:
+    """Write (N, 3) points as PLY, NPY, LAS, LAZ or text. A file is replaced only by a complete one.
+
+    Args:
+        fields: further columns by name, each (N,).
+    """
+    write, table = writer_for(Path(path)), _as_table(points, {} if fields is None else fields)
+    try:
+        with replacing(Path(path)) as draft:
+            write(draft, table)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

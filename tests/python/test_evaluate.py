@@ -1,0 +1,169 @@
+import csv
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pointkit
+from pointkit._cli import main
+
+COMMAND = ["evaluate", "guess", "truth", "--threshold", "0.3", "--out"]
+
+
+def cloud(seed):
+    return np.random.default_rng(seed).random((50, 3))
+
+
+def save(name, seed):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    pointkit.write_points(name, cloud(seed))
+
+
+@pytest.fixture
+def folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(["car/1", "car/v1.2", "lamp/=2+2", "=cmd"]):
+        save(f"guess/{name}.npy", seed)
+        save(f"truth/{name}.XYZ", 9)
+
+
+def rows(name):
+    with open(name, newline="") as file:
+        return {row["name"]: row for row in csv.DictReader(file)}
+
+
+def evaluate(*arguments):
+    command = [sys.executable, "-m", "pointkit", *COMMAND, *arguments]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
+def has_rows(name, count):
+    return Path(name).exists() and len(rows(name)) >= count
+
+
+def test_pairs_are_scored_and_averaged_by_category(capsys, folders):
+    save("guess/car/extra.ply", 0)
+    Path("truth/car/._1.npy").touch()
+    assert main([*COMMAND, "out.csv"]) == 0
+    found = rows("out.csv")
+    assert list(found) == ["'=cmd", "car/1", "car/v1.2", "lamp/=2+2"]
+    scores = [pointkit.compare(cloud(seed), cloud(9), thresholds=[0.3]) for seed in range(4)]
+    assert float(found["car/v1.2"]["chamfer_l2"]) == scores[1].chamfer_l2
+    assert float(found["car/v1.2"]["fscore@0.3"]) == scores[1].fscore[0.3]
+    output = capsys.readouterr().out
+    assert re.search(r"No truth for \S+/guess/car/extra.ply", output)
+    for label, count in (("car", 2), ("overall", 4)):
+        assert re.search(
+            f"{label} +{count} +{np.mean([s.accuracy for s in scores[:count]]):.6g} ", output
+        )
+
+
+def test_a_broken_or_ambiguous_file_costs_no_other_result(capsys, folders):
+    Path("guess/car/1.npy").write_text("junk")
+    save("truth/car/v1.2.ply", 0)
+    assert main([*COMMAND, "out.csv"]) == 1
+    assert [bool(row["error"]) for row in rows("out.csv").values()] == [False, True, True, False]
+    output, errors = capsys.readouterr()
+    assert re.search("overall +2 ", output)
+    assert re.search(
+        "1.npy: not a complete.*\n.*have the same stem.*\n.*2 of 4 pairs failed", errors
+    )
+
+
+def test_a_run_that_cannot_start_leaves_the_old_results(capsys, folders):
+    Path("out.csv").write_text("old")
+    assert main(["evaluate", "guess", "truth/car", "--out", "out.csv"]) == 1
+    assert "none of the 4 clouds in guess" in capsys.readouterr().err
+    assert Path("out.csv").read_text() == "old"
+
+
+def make_slow(path):
+    """A named pipe holds up its reader, until the test lets it go on."""
+    Path(path).unlink()
+    os.mkfifo(path)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_keeps_the_finished_rows(folders, stop):
+    make_slow("truth/lamp/=2+2.XYZ")
+    run = evaluate("out.csv")
+    wait_for(lambda: has_rows("out.csv", 3))
+    run.send_signal(stop)
+    assert run.communicate(timeout=60)[1] == "pointkit: interrupted\n"
+    assert (run.returncode, len(rows("out.csv"))) == (130, 3)
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler's address, and two worker processes."""
+    processes, file = [], tmp_path / "scheduler.json"
+
+    def start(*arguments):
+        options = [
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+            "--scheduler-file",
+            file,
+        ]
+        processes.append(
+            subprocess.Popen(
+                [sys.executable, "-m", "dask", *arguments, *options],
+                cwd="/",
+                stderr=subprocess.DEVNULL,
+            )
+        )
+
+    try:
+        start("scheduler", "--port", "0")
+        for _ in range(2):
+            start("worker", "--no-nanny", "--nthreads", "1")
+        yield (
+            json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"],
+            processes[1:],
+        )
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(folders, cluster):
+    address, workers = cluster
+    assert main([*COMMAND, "local.csv"]) == 0
+    slow = Path("truth/car/v1.2.XYZ").absolute()
+    make_slow(slow)
+    run = evaluate("cluster.csv", "--scheduler", address)
+
+    def has_it_open(worker):
+        return any(
+            os.path.realpath(link) == str(slow) for link in Path(f"/proc/{worker.pid}/fd").iterdir()
+        )
+
+    with open(os.open(slow, os.O_RDWR)):
+        (busy,) = wait_for(lambda: list(filter(has_it_open, workers)))
+        save(slow, 9)
+        busy.kill()
+        busy.wait()
+    assert (
+        run.communicate(timeout=120)[1].replace(f"Waiting for a worker to join {address}\n", ""),
+        run.returncode,
+    ) == ("", 0)
+    assert Path("cluster.csv").read_text() == Path("local.csv").read_text()

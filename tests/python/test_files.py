@@ -1,0 +1,281 @@
+import re
+import struct
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pointkit
+from pointkit import read_points, write_points
+from support import assert_same_bits, seeds
+
+# `make gpu-check` collects this file on machines that lack them.
+laspy, pypcd4, trimesh = map(pytest.importorskip, ("laspy", "pypcd4", "trimesh"))
+
+SURVEY = np.array([[694386.212, 5819822.652, 381.036], [694386.5, 5819822.7, -2]])
+
+
+def test_every_real_file_has_its_published_count_and_box(data):
+    rows = [
+        line.split("|")[1:-1]
+        for line in (data / "SOURCES.md").read_text().splitlines()
+        if line.startswith("| `")
+    ]
+    assert len(rows) == len([*data.glob("clouds/*"), *data.glob("formats/*")])
+    for name, *_, count, low, high in rows:
+        path = data / name.strip(" `")
+        points = read_points(
+            path, bin_columns={"nuscenes_sweep": 5, "sunrgbd_room": 6}.get(path.stem)
+        )
+        assert points.shape == (int(count.split()[0]), 3), name
+        if len(points):
+            box = np.nanmin(points, 0), np.nanmax(points, 0)
+            expected = np.array([low.split(","), high.split(",")], float)
+            tolerances = (0, 1e-3) if expected.max() > 1e5 else (1e-5, 0)
+            np.testing.assert_allclose(box, expected, *tolerances, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "dtype"),
+    [
+        ("clouds/kitti_drive_frame0.bin", "intensity", np.float32),
+        ("clouds/lidar_pair_source.ply", "intensity", np.float32),
+        ("clouds/stanford_bunny.ply", "confidence", np.float32),
+        ("formats/laz12_simple.laz", "classification", np.float64),
+        ("formats/pcd_binary_double_utm.pcd", "intensity", np.float64),
+        ("formats/csv_quoted_header_reordered.csv", "z", np.float64),
+        ("formats/pts_intensity_rgb.pts", "red", np.float64),
+    ],
+)
+def test_real_files_give_their_fields(data, name, field, dtype):
+    points = read_points(data / name, fields=[field])
+    assert (points.shape[1], points.dtype) == (4, dtype)
+    assert np.ptp(points[:, 3]) > 0
+
+
+def test_rows_of_nan_change_no_neighbour_and_no_sample(data):
+    points = read_points(data / "formats" / "pcd_compressed_organized_nan.pcd")
+    rows = np.flatnonzero(np.isfinite(points).all(axis=1))
+    finite, query = points[rows], points[rows[::99]]
+    assert_same_bits(pointkit.knn(query, points, 4).idx, rows[pointkit.knn(query, finite, 4).idx])
+    assert_same_bits(
+        pointkit.farthest_point_sample(points, 99), rows[pointkit.farthest_point_sample(finite, 99)]
+    )
+
+
+def test_a_room_scan_full_of_duplicates_is_searched_exactly(data):
+    points = read_points(data / "clouds" / "room_laser_scan.pcd")
+    query = points[::2999]
+    dx, dy, dz = np.square(query[:, None] - points).T
+    assert_same_bits(
+        pointkit.knn(query, points, 8).idx, (dx + dy + dz).T.argsort(kind="stable")[:, :8]
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "694386.212, 5819822.652, 381.036\n694386.5, 5819822.7, -2",
+        "694386,212;5819822,652;381,036\r\n;;\r\n694386,5;5819822,7;-2\r\n",
+        "694386,212 5819822,652 381,036\n694386,5   5819822,7 -2 \n",
+        "\ufeffZ\tname\tY\tx\n381.036\told "
+        "oak\t5819822.652\t694386.212\n-2\t\t5819822.7\t694386.5\n",
+        'Survey 3 of 12\n\n"X (m)","Y (m)","Z (m)"\n'
+        '"694386.212","5819822.652","381.036"\n6.943865E5,5819822.7,-2\n',
+        "//X,Y,Z,\n2\n694386.212,5819822.652,381.036,\n694386.5,5819822.7,-2,\n",
+        "1\n694386.212 5819822.652 381.036 7\n1\n694386.5 5819822.7 -2 8\n",
+        "# id northing easting elevation\nP1 5819822.652 694386.212 381.036\n# moved\nP2 "
+        "5819822.7 694386.5 -2\n",
+        ',x,y,z,note\n0,694386.212,5819822.652,381.036,"a, b"\n1,694386.5,5819822.7,-2,\n',
+    ],
+)
+def test_text_reads_as_people_save_it(tmp_path, text):
+    (tmp_path / "scan.XYZ").write_bytes(text.encode())
+    assert_same_bits(read_points(tmp_path / "scan.XYZ"), SURVEY)
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".NPY", ".xyz", ".csv", ".pts", ".txt"])
+@given(seeds, st.integers(0, 5), st.sampled_from([np.float32, np.float64]), st.booleans())
+def test_what_is_written_reads_back(tmp_path, suffix, seed, size, dtype, has_fields):
+    rng = np.random.default_rng(seed)
+    points = (rng.normal(size=(size, 3)) * 10.0 ** rng.integers(-9, 9)).astype(dtype)
+    points[3:4] = np.nan, np.inf, -0.0
+    fields = (
+        {"label": rng.integers(0, 2**40, size), "seen": rng.random(size) < 0.5}
+        if has_fields
+        else {}
+    )
+    path = tmp_path / f"cloud{suffix}"
+    write_points(path, points, fields=fields)
+    found = read_points(path, fields=list(fields))
+    assert_same_bits(found[:, :3].astype(dtype), points)
+    assert found[:, 3:].T.tolist() == [column.tolist() for column in fields.values()]
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("suffix", [".las", ".LAZ"])
+def test_las_keeps_survey_coordinates_and_fields(tmp_path, suffix):
+    path, fields = (
+        tmp_path / f"a{suffix}",
+        {"intensity": [7.0, 9], "red": [1, 2], "error": [0.25, -1]},
+    )
+    write_points(path, SURVEY, fields=fields)
+    np.testing.assert_allclose(
+        read_points(path, fields=list(fields)), np.column_stack([SURVEY, *fields.values()]), 0, 1e-7
+    )
+    assert laspy.read(path).header.are_points_compressed == (suffix == ".LAZ")
+    write_points(path, SURVEY[:0])
+    assert read_points(path).shape == (0, 3)
+
+
+def test_a_binary_ply_may_have_crlf_in_its_header(tmp_path):
+    write_points(tmp_path / "a.ply", SURVEY)
+    content = (tmp_path / "a.ply").read_bytes()
+    (tmp_path / "a.ply").write_bytes(content[:-48].replace(b"\n", b"\r\n") + content[-48:])
+    assert_same_bits(read_points(tmp_path / "a.ply"), SURVEY)
+
+
+def test_a_text_ply_keeps_digits_that_its_float_would_lose(tmp_path):
+    header = "ply\nformat ascii 1.0\nelement vertex 2\n" + "property float {}\n" * 3 + "end_header"
+    np.savetxt(tmp_path / "a.ply", SURVEY, header=header.format(*"xyz"), comments="")
+    assert_same_bits(read_points(tmp_path / "a.ply"), SURVEY)
+
+
+def test_an_obj_keeps_each_vertex_once(tmp_path):
+    (tmp_path / "a.obj").write_text(
+        "v 0 0 0\nv 0 0 0\nv 1 2 3\nv 4 5 6\nusemtl a\nf 1 2 3\nusemtl b\nf 3 2 1\n"
+    )
+    assert read_points(tmp_path / "a.obj").tolist() == [[0, 0, 0], [0, 0, 0], [1, 2, 3], [4, 5, 6]]
+
+
+def save_sample(path):
+    """Of 777 points."""
+    points = np.random.default_rng(0).random((777, 3), np.float32)
+    if path.suffix == ".pcd":
+        pypcd4.PointCloud.from_xyz_points(points).save(path, pypcd4.Encoding(path.stem))
+    elif path.stem == "ascii":
+        trimesh.PointCloud(points).export(path, encoding="ascii")
+    elif path.suffix == ".off":
+        trimesh.Trimesh(points, [[0, 1, 2]], process=False).export(path)
+    else:
+        write_points(path, points)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "a.ply",
+        "ascii.ply",
+        "ascii.pcd",
+        "binary.pcd",
+        "binary_compressed.pcd",
+        "a.las",
+        "a.laz",
+        "a.npy",
+        "a.off",
+        "a.pts",
+    ],
+)
+def test_a_cut_file_or_a_boastful_header_is_an_error_that_names_it(tmp_path, name):
+    path = tmp_path / name
+    content = save_sample(path)
+    assert len(read_points(path)) == 777
+    boastful = (
+        content[:400]
+        .replace(struct.pack("<Q", 777), struct.pack("<Q", 2**40))
+        .replace(b"777", b"777000000000")
+    )
+    whole_lines = content[: content.rfind(b"\n", 0, -200) + 1]
+    for damaged in (
+        content[:9],
+        content[: len(content) // 2],
+        content[:-120],
+        whole_lines or content[:300],
+        boastful + content[400:],
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match=f"^{re.escape(str(path))}: .*$"):
+            read_points(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.e57", b"", "expected a file that ends in one of .ply"),
+        ("a.pcd.bin", bytes(48), "48 bytes are not whole rows of 5"),
+        ("a.bin", np.float32([1, 2, 3, 9]).tobytes(), "not KITTI's intensity"),
+        ("a.obj", b"<html>", "not an OBJ file"),
+        ("a.xyz", b"1 2 3\n\n4 5\n6 7 8", "line 3 should have 3 cells"),
+        ("a.xyz", b"1 2 3 4\n4 5 6\n", "line 2 should have 4 cells"),
+        ("a.csv", b"1,oops,3\n4,5,6", "line 1 should have 3 cells"),
+        ("a.csv", b"x;y;z\n1,234;2.5;3", "one kind of decimal mark"),
+        ("a.csv", b"x,y,z\n1,5,2,5,3,5", "the header has 3 columns, but line 2 has 6"),
+        ("a.csv", b"id,a,b,c\n1,2,3,4", "its header must name x, y and z"),
+        ("a.csv", b"x,y\n1,2", "a point needs x, y and z"),
+        ("a.csv", b"x,y,z,x\n1,2,3,4", "more than one column 'x'"),
+        ("a.txt", "1 2 3".encode("utf-16"), "save it as UTF-8"),
+        ("a.txt", b"Dear all,\nhere is the scan.", "no row of numbers"),
+        ("a.txt", b"".join(b"%d 5 6 7\n" % i for i in range(12)), "first column counts the rows"),
+    ],
+)
+def test_a_bad_or_ambiguous_file_names_the_cause(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
+        read_points(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.array([{}]), "not a complete .npy"),
+        (np.ones(9), "shape"),
+        (np.ones((3, 99)), "transpose it"),
+    ],
+)
+def test_an_npy_must_be_rows_of_numbers(tmp_path, array, cause):
+    np.save(tmp_path / "a.npy", array)
+    with pytest.raises(ValueError, match=cause):
+        read_points(tmp_path / "a.npy")
+
+
+def test_a_missing_field_or_extra_is_named(tmp_path, monkeypatch):
+    write_points(tmp_path / "a.las", SURVEY)
+    with pytest.raises(ValueError, match="no column 'colour' among x, y, z, intensity"):
+        read_points(tmp_path / "a.las", fields=["colour"])
+    monkeypatch.setitem(sys.modules, "laspy", None)
+    with pytest.raises(
+        ModuleNotFoundError, match=re.escape("needs laspy: pip install 'pointkit[io]'")
+    ):
+        read_points(tmp_path / "a.las")
+
+
+@pytest.mark.parametrize(
+    ("points", "fields", "cause"),
+    [
+        (SURVEY * np.nan, {}, "not finite"),
+        (SURVEY, {"intensity": [0.5, 1]}, "whole numbers from 0 to 65535"),
+        (SURVEY, {"=1+1": [0, 1]}, "a field's name must be"),
+        (SURVEY, {"a": [0]}, "a must have shape"),
+        (SURVEY.T, {}, "points must have shape"),
+    ],
+)
+def test_a_refused_write_leaves_the_old_file(tmp_path, points, fields, cause):
+    (tmp_path / "a.las").write_text("old")
+    with pytest.raises(ValueError, match=cause):
+        write_points(tmp_path / "a.las", points, fields=fields)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
+    def fail(file, *_):
+        file.write("1 2")
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "a.xyz").write_text("old")
+    monkeypatch.setattr(np, "savetxt", fail)
+    with pytest.raises(OSError, match=r"No space.*a\.xyz"):
+        write_points(tmp_path / "a.xyz", SURVEY)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
