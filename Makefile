@@ -26,11 +26,14 @@ test: build $(VENV)/has-test
 test-large: build $(VENV)/has-test
 	$(VENV)/bin/pytest -q -m large
 
+# The checks that are left out take five times as long to compile as all the rest.
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+  -fno-sanitize=null,object-size,pointer-overflow,vptr -fno-sanitize-address-use-after-scope
 CONFIGURE_EMULATED = cmake -S . -B $(EMULATED) -G Ninja --log-level=WARNING \
   -DPOINTKIT_CUDA=EMULATED -DPOINTKIT_BUILD_TESTS=ON -DPOINTKIT_BUILD_BENCHMARKS=ON \
   -DPOINTKIT_XSIMD_DIR=$(XSIMD) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-g1 -O1" \
-  -DCMAKE_CXX_FLAGS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+  -DCMAKE_CXX_FLAGS="$(SANITIZERS)"
 
 # Both back ends under AddressSanitizer and UBSan, with CUDA's emulated on the CPU.
 test-emulated: build

@@ -33,7 +33,7 @@ POINTKIT_PORTABLE std::uint64_t ordinal(T value, std::int64_t position) {
                                         : std::is_same_v<T, float>   ? half::kFloatInfinity
                                         : std::is_same_v<T, Float16> ? half::kFloat16Infinity
                                                                      : half::kBFloat16Infinity;
-    const std::uint64_t bits = std::bit_cast<Bits>(value);
+    const auto bits = std::uint64_t{std::bit_cast<Bits>(value)};
     const std::uint64_t magnitude = bits & (kSign - 1);
     const std::uint64_t number = bits == magnitude ? magnitude : -magnitude;
     return kOrdinalOfZero + (magnitude > kInfinite ? kInfinite + 1 + position : number);

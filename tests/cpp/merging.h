@@ -21,11 +21,14 @@ class Groups {
       if (key) entries.emplace_back(*key, i);
       ++i;
     }
-    const auto nan_last = [](double a, double b) { return a < b || (a == a && b != b); };
-    const auto is_before = [&](const auto& a, const auto& b) {
-      return std::ranges::lexicographical_compare(a.first, b.first, nan_last);
+    const auto is_less = [](const Values& one, const Values& other) {
+      const auto nan_last = [](double a, double b) { return a < b || (a == a && b != b); };
+      return std::ranges::lexicographical_compare(one, other, nan_last);
     };
-    if (sorts) std::ranges::stable_sort(entries, is_before);
+    const auto is_before = [&](const auto& a, const auto& b) {
+      return a.second < b.second ? !is_less(b.first, a.first) : is_less(a.first, b.first);
+    };
+    if (sorts) std::ranges::sort(entries, is_before);
     for (const auto& [key, entry] : entries) {
       if (all.empty() || all.back().key != key) all.push_back({key, {}});
       all.back().entries.push_back(entry);

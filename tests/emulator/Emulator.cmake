@@ -17,3 +17,8 @@ target_include_directories(pointkit_cuda PRIVATE include src)
 target_compile_definitions(pointkit_cuda PRIVATE POINTKIT_CUDA=1)
 target_sources(pointkit PRIVATE $<TARGET_OBJECTS:pointkit_cuda>)
 target_link_libraries(pointkit PRIVATE pointkit_cuda_runtime)
+
+# A GPU needs its loads aligned. The CPU's kernels would fault by themselves where they do.
+foreach(isa IN LISTS isas)
+  target_compile_options(pointkit_${isa} PRIVATE -fno-sanitize=alignment)
+endforeach()

@@ -211,6 +211,7 @@ def test_a_cut_file_or_a_boastful_header_is_an_error_that_names_it(tmp_path, nam
         ("a.xyz", b"1 2 3\n\n4 5\n6 7 8", "line 3 should have 3 cells"),
         ("a.xyz", b"1 2 3 4\n4 5 6\n", "line 2 should have 4 cells"),
         ("a.csv", b"1,oops,3\n4,5,6", "line 1 should have 3 cells"),
+        ("a.csv", b"1,2,3\n#DIV/0!,5,6", "line 2 should have 3 cells"),
         ("a.csv", b"x;y;z\n1,234;2.5;3", "one kind of decimal mark"),
         ("a.csv", b"x,y,z\n1,5,2,5,3,5", "the header has 3 columns, but line 2 has 6"),
         ("a.csv", b"id,a,b,c\n1,2,3,4", "its header must name x, y and z"),

@@ -14,7 +14,7 @@ from pointkit._operator import Array
 _MOST_TITLE_LINES = 100
 _SEPARATORS = (";", "\t", ",", "|", None)  # the last is any white space
 _BLANK = ' \t\n,;|"\ufeff\x1a'
-_COMMENTS = ("#", "//")
+_COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")  # and no spreadsheet's #DIV/0!
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 _UNIT = re.compile(r" *(\([^)]*\)|\[[^]]*])")
 _DECIMAL_COMMA = str.maketrans(",.", ".,")
@@ -72,7 +72,7 @@ def _find_layout(path: Path) -> _Layout | None:
             header = names
         elif (count := _count(line)) is not None:
             promised = count
-        elif not line.lstrip().startswith(_COMMENTS):
+        elif not _COMMENT.match(line):
             separator = _best_separator(line)
             cells = _cells(line, separator)
             used = len(cells) - next(n for n, cell in enumerate([*cells[::-1], "x"]) if cell)
@@ -110,7 +110,7 @@ class _Rows:
         first_line, has_counts = self.layout.first_line, self.layout.promised is not None
         for number, line in _lines(self.path):
             self.number, self.line = number, line
-            if self.number < first_line or self.line.startswith(_COMMENTS):
+            if self.number < first_line or _COMMENT.match(line):
                 continue
             if has_counts and (count := _count(self.line)) is not None:
                 self.promised += count  # a PTS file may hold several scans

@@ -128,7 +128,8 @@ void sort_items<kIsa>(std::uint64_t* items, std::uint64_t* spare, std::int64_t c
   if (bits.size() <= 2 * digit_bits) return sort_by_two_digits(items, spare, count, bits);
 
   // The highest bits settle most of the order. Ties that are out of order are sorted by the rest.
-  const std::int64_t rest = bits.end - smaller(count_bits + kTieBreakingBits, 2 * digit_bits);
+  const std::int64_t rest =
+      larger(bits.end - smaller(count_bits + kTieBreakingBits, 2 * digit_bits), 0);
   sort_by_two_digits(items, spare, count, {rest, bits.end});
   for (std::int64_t i = next_descent(items, {1, count}); i < count;
        i = next_descent(items, {i, count})) {

@@ -55,7 +55,7 @@ void pick_members(const T* values, std::int64_t width, const RunArrays arrays, R
         const auto best = convert<Widened<T>>(extremes[column]);
         const bool loses =
             (is_max & (value <= best)) | (!is_max & (value >= best)) | (best != best);
-        winners[column] = loses & (i != first) ? winners[column] : entry;
+        winners[column] = (loses & (i != first)) ? winners[column] : entry;
         if constexpr (kIsHalf<T>) {
           extremes[column].bits = loses ? extremes[column].bits : row[column].bits;
         } else {
