@@ -43,7 +43,7 @@ include(cmake/Kernels.cmake)
 include(cmake/Cuda.cmake)
 target_compile_definitions(pointkit PRIVATE POINTKIT_CUDA=$<BOOL:${POINTKIT_HAS_CUDA}>)
 
-if(SKBUILD)
+if(SKBUILD OR POINTKIT_CUDA STREQUAL EMULATED)
   add_subdirectory(bindings)
 endif()
 if(NOT POINTKIT_CUDA STREQUAL EMULATED)

@@ -6,7 +6,7 @@ XSIMD := $(CURDIR)/$(BUILD)/xsimd/pythran
 USER_PATH := $(PATH)
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: run build test test-large test-emulated bench gpu-kit gpu-check gpu-rehearsal lint format clean
+.PHONY: run build test test-large test-emulated differential bench gpu-kit gpu-check gpu-rehearsal lint format clean
 
 run: build
 	$(VENV)/bin/pointkit demo
@@ -31,6 +31,7 @@ SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-rec
   -fno-sanitize=null,object-size,pointer-overflow,vptr -fno-sanitize-address-use-after-scope
 CONFIGURE_EMULATED = cmake -S . -B $(EMULATED) -G Ninja --log-level=WARNING \
   -DPOINTKIT_CUDA=EMULATED -DPOINTKIT_BUILD_TESTS=ON -DPOINTKIT_BUILD_BENCHMARKS=ON \
+  -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python \
   -DPOINTKIT_XSIMD_DIR=$(XSIMD) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-g1 -O1" \
   -DCMAKE_CXX_FLAGS="$(SANITIZERS)"
@@ -41,6 +42,16 @@ test-emulated: build
 	cmake --build $(EMULATED) --target pointkit_tests
 	POINTKIT_REQUIRE_GPU=1 $(EMULATED)/tests/cpp/pointkit_tests --gtest_brief=1
 	$(VENV)/bin/python tests/emulator/mutate.py $(EMULATED)
+
+# Random cases against the oracles, from Python, under the same sanitizers.
+CASES ?= 3000
+SEED ?= 0
+differential: build $(VENV)/has-test
+	$(CONFIGURE_EMULATED)
+	cmake --build $(EMULATED) --target _core
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	  ASAN_OPTIONS=detect_leaks=0 \
+	  $(VENV)/bin/python tests/python/differential.py $(EMULATED)/bindings/_core.*.so $(CASES) $(SEED)
 
 # What a machine without a network needs to build the library and the C++ tests.
 GOOGLETEST ?= /usr/src/googletest

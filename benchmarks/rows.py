@@ -80,17 +80,17 @@ def chamfer_grad() -> Race:
     )
 
 
-def roi_grid() -> tuple[Any, tuple[Any, Any, Any], Any]:
+def roi_grid(channels: int, slots: int, centres: int) -> tuple[Any, tuple[Any, Any, Any], Any]:
     """Features, their layout as two clouds, and the rows that the layout stands for."""
     rng = generator()
-    indices = rng.integers(0, 2048, (55296, 16), np.int32)
-    rows = indices + np.repeat([0, 2048], 27648)[:, None]
-    layout = (np.array([2048] * 2), indices, np.array([27648] * 2))
-    return rng.standard_normal((4096, 128), np.float32), layout, rows
+    indices = rng.integers(0, 2048, (centres, slots), np.int32)
+    rows = indices + np.repeat([0, 2048], centres // 2)[:, None]
+    layout = (np.array([2048] * 2), indices, np.array([centres // 2] * 2))
+    return rng.standard_normal((4096, channels), np.float32), layout, rows
 
 
-def grouping() -> Race:
-    features, layout, rows = roi_grid()
+def grouping(channels: int = 128, slots: int = 16, centres: int = 55296) -> Race:
+    features, layout, rows = roi_grid(channels, slots, centres)
 
     def index_select() -> Any:
         gathered = tensor(features).index_select(0, tensor(rows).view(-1))
@@ -106,12 +106,12 @@ def grouping() -> Race:
     )
 
 
-def grouping_grad() -> Race:
-    features, layout, rows = roi_grid()
-    grad_y = generator().standard_normal((55296, 128, 16), np.float32)
+def grouping_grad(channels: int = 128, slots: int = 16, centres: int = 55296) -> Race:
+    features, layout, rows = roi_grid(channels, slots, centres)
+    grad_y = generator().standard_normal((centres, channels, slots), np.float32)
 
     def index_add() -> Any:
-        values = tensor(grad_y).transpose(1, 2).reshape(-1, 128)
+        values = tensor(grad_y).transpose(1, 2).reshape(-1, channels)
         return torch.zeros(features.shape).index_add_(0, tensor(rows).view(-1), values)
 
     ours = partial(pointkit.stack_group_points_grad, grad_y, *layout, len(features))

@@ -5,19 +5,21 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import chart
 import neighbourhoods
 import pointkit
 import scaling
 import scoring
+import unusual
 import voxels
-from harness import Row, median_times, print_header, print_row, sweeps, verdict
+from harness import Call, Row, median_times, print_header, print_row, sweeps, verdict
 from overhead import report_overhead
 from rows import ROWS
 
 
-def report_races(rows: list[Row]) -> None:
+def report_races(title: str, rows: list[Row]) -> list[tuple[Row, str, float]]:
     print_header(
-        "Beside the fastest peer",
+        title,
         "Operator",
         "Work",
         "ms",
@@ -27,6 +29,7 @@ def report_races(rows: list[Row]) -> None:
         "Target",
         "",
     )
+    results = []
     for row in rows:
         race = row.prepare()
         for peer in race.peers.values():
@@ -36,6 +39,8 @@ def report_races(rows: list[Row]) -> None:
         goal = (f"{row.target}x", verdict(best / ours >= row.target)) if row.target else ("", "")
         times = (f"{ours * 1e3:.2f}", name, f"{best * 1e3:.1f}", f"{best / ours:.1f}x")
         print_row(f"`{row.operator}`", row.work, *times, *goal)
+        results.append((row, name, best / ours))
+    return results
 
 
 def report_native(program: str) -> None:
@@ -57,8 +62,12 @@ def main() -> None:
     print(pointkit.build_info())
     every_row = ROWS + neighbourhoods.ROWS + voxels.ROWS + scoring.ROWS
     if rows := [row for row in every_row if arguments.only in row.operator]:
-        report_races(rows)
-    sections = {
+        results = report_races("Beside the fastest peer", rows)
+        if not arguments.only:
+            with_targets = [result for result in results if result[0].target]
+            chart.draw(with_targets, Path(arguments.native).with_name("speed.png"))
+    sections: dict[str, Call] = {
+        "unusual": lambda: report_races("Unusual shapes", unusual.ROWS),
         "native": lambda: report_native(arguments.native),
         "growth": scaling.report_growth,
         "resources": scaling.report_resources,

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <new>
 #include <vector>
 
 #include "arrays.h"
@@ -21,8 +22,14 @@ struct Binder {
   nb::module_& module;
 
   void operator()(const char* name, void (*run)(const Call&)) const {
-    module.def(name, [run](const nb::tuple& arguments, const nb::tuple& outputs,
-                           nb::handle runtime) { run({arguments, outputs, runtime}); });
+    module.def(name, [=](const nb::tuple& arguments, const nb::tuple& outputs, nb::handle runtime) {
+      try {
+        run({arguments, outputs, runtime});
+      } catch (const std::bad_alloc&) {
+        PyErr_Format(PyExc_MemoryError, "%s: no room for its scratch memory", name);
+        throw nb::python_error();
+      }
+    });
   }
 };
 

@@ -91,7 +91,7 @@ def mmcv_cases(ops, data):
         points = torch.tensor(rng.normal(size=(rng.integers(1, 500), rng.integers(3, 7))).round(1))
         size, bounds = (
             (rng.integers(1, 9, 3) / 10).tolist(),
-            (rng.integers(1, 30, (2, 3)) / [[-10], [10]]).ravel().tolist(),
+            (rng.integers(3, 30, (2, 3)) / [[-10], [10]]).ravel().tolist(),
         )
         limits = [(-1, -1), (int(rng.integers(1, 5)), int(rng.integers(1, 99)))][seed % 2]
         yield "voxelization", ops.voxelization, (points.float(), size, bounds, *limits)

@@ -1,7 +1,7 @@
 """Fast, exact and reproducible point-cloud and sparse-voxel operators."""
 
-from importlib import import_module
-from types import ModuleType
+import importlib as _importlib
+import types as _types
 
 from pointkit._adaptive_max_pool3d import Pooled, adaptive_max_pool3d, adaptive_max_pool3d_grad
 from pointkit._adjacent_difference import adjacent_difference
@@ -78,7 +78,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> _types.ModuleType:
     if name != "torch":  # imported on first use, because it imports PyTorch
         raise AttributeError(f"module 'pointkit' has no attribute {name!r}")
-    return import_module("pointkit.torch")
+    return _importlib.import_module("pointkit.torch")

@@ -74,6 +74,8 @@ def _hard_voxelize(
 
 
 def _voxel_size(function: str, value: Any) -> list[float]:
+    if not isinstance(value, (float, int, list, tuple)) and hasattr(value, "tolist"):
+        value = value.tolist()
     if isinstance(value, float) or not is_sequence(value):
         return [number(function, "voxel_size", value)] * 3
     return numbers(function, "voxel_size", value, 3, "a number or three")

@@ -131,7 +131,7 @@ void Runs::number(int entry_bits) {
     count_ = part.runs.end;
   }
   for_each_part(entry_count_, part_count, [&](int part, Range /*positions*/) {
-    number_runs(items_, parts[part], starts_.data(), spare_);
+    number_runs(items_, parts[part], starts_.data(), run_keys());
   });
   starts_.data()[count_] = static_cast<std::uint32_t>(entry_count_);
 }
@@ -167,7 +167,7 @@ void Runs::write_first_rows(const ConstView& x, const View& rows) const {
       // Keys are read in order, and the rows that they came from at random.
       if (has_whole_keys_ && !is_float(x.dtype())) {
         const std::uint64_t bias = x.dtype() == DType::uint64 ? 0 : kOrdinalOfZero;
-        return unpack_keys(spare_, runs, survey_.columns, bias, rows.mutable_data<To>());
+        return unpack_keys(run_keys(), runs, survey_.columns, bias, rows.mutable_data<To>());
       }
       copy_first_rows(arrays(), runs, x.data<From>(), width, rows.mutable_data<To>());
     };

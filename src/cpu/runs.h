@@ -32,6 +32,8 @@ class Runs {
 
  private:
   void number(int entry_bits);
+  /// After `number`, the last word of each run's key.
+  [[nodiscard]] std::uint64_t* run_keys() const { return spare_; }
 
   const Survey& survey_;
   const Context& context_;
@@ -41,7 +43,7 @@ class Runs {
   Scratch<std::uint64_t> buffers_;
   Scratch<std::uint32_t> starts_;
   std::uint64_t* items_;
-  std::uint64_t* spare_;  ///< in the end, the last word of each run's key
+  std::uint64_t* spare_;
   bool has_whole_keys_ = false;
 };
 

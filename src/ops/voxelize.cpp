@@ -51,7 +51,12 @@ GridAxis<double> checked_axis(const ops::Check& check, int axis, double given_si
                  name_of(dtype_of<T>()), ", but go from ", (*bounds)[axis], " to ",
                  (*bounds)[axis + 3], " along ", kAxisNames[axis]);
     }
-    return {low, size, 0, std::round((high - low) / size)};
+    const T cells = std::round((high - low) / size);
+    if (cells == 0) {
+      check.fail("the bounds span ", high - low, " along ", kAxisNames[axis],
+                 ", which rounds to no voxel of size ", given_size);
+    }
+    return {low, size, 0, cells};
   }
   if (points.is_empty()) return {0, size, 0, 0};
   const GridAxis<T> open = {0, size, 0, 0};

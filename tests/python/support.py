@@ -66,6 +66,29 @@ HARD_CLOUDS = {
 }
 
 
+def strided(array):
+    return np.repeat(array, 2, axis=-1)[..., ::2]
+
+
+def reversed_strides(array):
+    return array[::-1].copy()[::-1]
+
+
+def read_only(array):
+    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
+
+
+def misaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+def byte_swapped(array):
+    return array if array.dtype == BFLOAT16 else array.astype(array.dtype.newbyteorder())
+
+
+LAYOUTS = [strided, reversed_strides, np.asfortranarray, read_only, misaligned, byte_swapped]
+
+
 def read_bin(path, columns=4):
     return np.fromfile(path, np.float32).reshape(-1, columns)[:, :3]
 

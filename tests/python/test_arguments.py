@@ -19,32 +19,10 @@ from pointkit import (
     stack_group_points,
     stack_group_points_grad,
 )
-from support import BFLOAT16, as_tuple, assert_same_bits, example_calls
+from support import BFLOAT16, LAYOUTS, as_tuple, assert_same_bits, example_calls
 
 
-def strided(array):
-    return np.repeat(array, 2, axis=-1)[..., ::2]
-
-
-def reversed_strides(array):
-    return array[::-1].copy()[::-1]
-
-
-def read_only(array):
-    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
-
-
-def misaligned(array):
-    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
-
-
-def byte_swapped(array):
-    return array if array.dtype == BFLOAT16 else array.astype(array.dtype.newbyteorder())
-
-
-@pytest.mark.parametrize(
-    "layout", [strided, reversed_strides, np.asfortranarray, read_only, misaligned, byte_swapped]
-)
+@pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("dtype", [np.float32, BFLOAT16])
 def test_any_layout_gives_the_packed_result_and_stays_unchanged(layout, dtype):
     for function, arguments in example_calls(40, dtype):

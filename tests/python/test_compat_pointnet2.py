@@ -221,3 +221,16 @@ def test_a_scattered_maximum_ignores_nan(device):
     feats = torch.tensor([[torch.nan, torch.nan], [1, torch.nan]], device=device)
     coors = torch.zeros(2, 3, dtype=torch.int32, device=device)
     assert mmcv.dynamic_scatter(feats, coors)[0].tolist() == [[1, -torch.inf]]
+
+
+def test_stacked_clouds_without_counts_are_not_searched_as_one():
+    with pytest.raises(
+        ValueError, match="without both counts: xyz must be a tensor with three axes"
+    ):
+        mmcv.ball_query(0, 1, 2, torch.ones(4, 3), torch.ones(2, 3), torch.tensor([2, 2]))
+
+
+def test_half_features_do_not_round_the_offsets():
+    xyz, counts = torch.tensor([[0, 0, 0], [0.123, 0, 0]]), torch.tensor([2])
+    grouped, _ = openpcdet.QueryAndGroup(1, 2)(xyz, counts, xyz, counts, xyz.bfloat16())
+    assert grouped[0, 0, 1] == xyz[1, 0]

@@ -68,6 +68,7 @@ def test_samples_are_float32_and_padded(form, device):
     points, idx = pytorch3d.sample_farthest_points(line, torch.tensor([4, 2, 0]), form([3, 3, 1]))
     assert idx.tolist() == [[0, 2, 3], [0, 1, -1], [-1, -1, -1]]
     assert_close(points[..., 0], torch.tensor([[0.0, 9, 4], [0, 1, 0], [0, 0, 0]], device=device))
+    idx += 1
     assert torch.autograd.grad(points.sum(), line)[0].sum() == 5
 
 
@@ -145,6 +146,7 @@ def test_chamfer_distance_has_the_published_values():
     assert pytorch3d.chamfer_distance(x, y, weights=torch.zeros(1)) == (0, 0)
     assert pytorch3d.chamfer_distance(x, y[:, :0], point_reduction="max")[0] == 0
     assert pytorch3d.chamfer_distance(x, y * np.nan)[0].isnan()
+    assert pytorch3d.chamfer_distance(x, y * np.nan, single_directional=True)[0].isinf()
 
 
 @pytest.mark.parametrize(
@@ -157,7 +159,7 @@ def test_chamfer_distance_has_the_published_values():
         ({"x_normals": torch.ones(1, 3, 3)}, "x_normals must have a row for each point"),
         ({"weights": -torch.ones(1)}, "weights must be 1 numbers that are not negative"),
         ({"norm": 3}, "norm must be 1 or 2"),
-        ({"y": torch.ones(2, 3)}, "y must be a tensor of shape"),
+        ({"y": torch.ones(2, 3)}, "y must be a tensor with three axes"),
         ({"y": torch.ones(2, 2, 3)}, "same number of clouds"),
     ],
 )

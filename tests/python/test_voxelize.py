@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("every_back_end")
 
 BOUNDS = [-2, -1.3, -0.9, 2, 1.7, 2.4]
 sizes = st.sampled_from([0, *EDGE_SIZES, 257, 600])
-voxel_sizes = st.sampled_from([0.1, 1, (0.3, 0.7, 9), (1 / 3, 2, 0.6)])
+voxel_sizes = st.sampled_from([0.1, 1, (0.3, 0.7, 6), (1 / 3, 2, 0.6)])
 
 
 def cloud(seed, size, dtype):
@@ -130,6 +130,7 @@ def test_no_voxels_have_the_right_shapes_and_can_be_used():
             "three greater maxima, finite in float32, but go from 70 to -3 along y",
         ),
         (1, {"bounds": [0, 0, 0, 1, 1, np.inf]}, "go from 0 to inf along z"),
+        (9, {"bounds": [0, 0, 0, 9, 9, 4]}, "span 4 along z, which rounds to no voxel of size 9"),
         (1, {"bounds": [0, 1]}, "bounds must be six numbers"),
         (
             1e-10,

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit.compat._checks import check_batches
 from pointkit.compat._pointnet2 import repeat_first, sample, three_nearest
 
 __all__ = [
@@ -79,6 +80,8 @@ class QueryAndGroup(torch.nn.Module):
         features: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         if self.use_xyz:
+            if features is not None:  # or the offsets would be rounded to their dtype
+                features = features.to(torch.promote_types(features.dtype, xyz.dtype))
             grouped, idx = pointkit.query_and_group(
                 new_xyz,
                 xyz,
@@ -98,6 +101,7 @@ class QueryAndGroup(torch.nn.Module):
 
 def farthest_point_sample(xyz: Tensor, npoint: int) -> Tensor:
     """(B, N, 3) gives (B, npoint)."""
+    check_batches("farthest_point_sample", xyz=xyz)
     return sample(xyz, npoint)
 
 
@@ -108,7 +112,9 @@ def _first_rows(points: Tensor, counts: Tensor, repeats: Any, total: int) -> Ten
     """Each sample's first row, repeated. Even an empty sample's is a row of `points`."""
     counts, repeats = (torch.as_tensor(c, device=points.device) for c in (counts, repeats))
     starts = (counts.cumsum(0) - counts).clamp(max=max(len(points) - 1, 0)).int()
-    return starts.repeat_interleave(repeats, output_size=total)
+    # Unlike repeat_interleave, this cannot fault on a GPU if the counts are wrong.
+    ends = repeats.expand(len(counts)).cumsum(0)[:-1]
+    return starts[torch.searchsorted(ends, torch.arange(total, device=points.device), right=True)]
 
 
 def stack_farthest_point_sample(

@@ -59,7 +59,7 @@ class _CoalesceTensor(torch.autograd.Function):
 def coalesce(sparse_coo_tensor: Tensor) -> Tensor:
     """What `sparse_coo_tensor.coalesce()` gives, reproducibly and with sums in a wider type.
 
-    A coordinate outside the tensor's size is an `IndexError`.
+    Unless it is marked as coalesced, a coordinate outside its size is an `IndexError`.
     """
     layout = getattr(sparse_coo_tensor, "layout", type(sparse_coo_tensor).__name__)
     if layout != torch.sparse_coo:

@@ -126,4 +126,9 @@ def _joined(name: str, xyz: Tensor, features: Tensor | None, use_xyz: bool) -> T
         if not use_xyz:
             raise ValueError(f"{name}: without features, use_xyz must be True")
         return xyz.mT
+    if features.ndim != 3 or features.shape[::2] != xyz.shape[:2]:
+        raise ValueError(
+            f"{name}: points (B, N, 3) need features (B, C, N), but they have shapes "
+            f"{tuple(xyz.shape)} and {tuple(features.shape)}"
+        )
     return torch.cat([xyz.mT, features], dim=1) if use_xyz else features

@@ -2,7 +2,9 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit._arguments import size
 from pointkit._neighbours import ball_with_centre
+from pointkit.compat._checks import check_batches
 from pointkit.compat._pointnet2 import repeat_first, sample, three_nearest
 
 
@@ -32,6 +34,7 @@ def ball_query(
         )
     query, points = center_xyz.detach(), xyz.detach()
     if xyz_batch_cnt is None or center_xyz_batch_cnt is None:
+        check_batches("ball_query without both counts", xyz=xyz, center_xyz=center_xyz)
         return repeat_first(
             ball_with_centre(query, points, max_radius, sample_num, min_radius)
         ).clamp(min=0)
@@ -49,6 +52,7 @@ def ball_query(
 
 def knn(k: int, xyz: Tensor, center_xyz: Tensor | None = None, transposed: bool = False) -> Tensor:
     """Indices (B, k, P), nearest first. Clouds are (B, N, 3), or if `transposed` (B, 3, N)."""
+    check_batches("knn", xyz=xyz)
     query, points = (xyz if center_xyz is None else center_xyz).detach(), xyz.detach()
     if transposed:
         query, points = query.mT, points.mT
@@ -58,11 +62,13 @@ def knn(k: int, xyz: Tensor, center_xyz: Tensor | None = None, transposed: bool 
 
 def three_nn(target: Tensor, source: Tensor) -> tuple[Tensor, Tensor]:
     """Distances, not squared, and indices into `source`, both (B, N, 3)."""
+    check_batches("three_nn", target=target)
     return three_nearest(target, source)
 
 
 def furthest_point_sample(points_xyz: Tensor, num_points: int) -> Tensor:
     """(B, N, 3) gives (B, num_points)."""
+    check_batches("furthest_point_sample", points_xyz=points_xyz)
     return sample(points_xyz, num_points)
 
 
@@ -75,8 +81,10 @@ def furthest_point_sample_with_dist(points_dist: Tensor, num_points: int) -> Ten
         )
     table = points_dist.detach()
     clouds = torch.arange(len(table), device=table.device)
-    picks = clouds.new_zeros(num_points, len(table))
-    nearest = table.new_full(table.shape[:2], torch.inf)
+    picks = clouds.new_zeros(
+        size("furthest_point_sample_with_dist", "num_points", num_points), len(table)
+    )
+    nearest = torch.where(table.diagonal(0, 1, 2).isnan(), -torch.inf, torch.inf).to(table.dtype)
     for step in range(1, min(num_points, table.shape[1])):
         last = picks[step - 1]
         nearest = nearest.fmin(table[clouds, last]).scatter_(1, last[:, None], -torch.inf)

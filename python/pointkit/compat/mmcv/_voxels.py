@@ -23,6 +23,10 @@ def voxelization(
 
     If either limit is -1, the result is each point's coordinates, or -1 outside the range.
     """
+    if points.ndim != 2:
+        raise ValueError(
+            f"voxelization: points must have shape (N, F), but has {tuple(points.shape)}"
+        )
     points, size, bounds = points.detach(), _in_float32(voxel_size), _in_float32(coors_range)
     if max_points == -1 or max_voxels == -1:
         found = pointkit.voxelize(
@@ -73,7 +77,7 @@ def dynamic_scatter(
 
     A row with a negative coordinate is dropped, and a maximum ignores NaN.
     """
-    if reduce_type == "max":
+    if reduce_type == "max" and feats.is_floating_point():
         feats = feats.masked_fill(feats.isnan(), -torch.inf)
     # The dropped rows become one, which sorts first.
     dropped = (coors < 0).any(-1, keepdim=True)

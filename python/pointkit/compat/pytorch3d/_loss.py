@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat.pytorch3d._ops import check_batches, nearest, zero_spare
+from pointkit.compat._checks import check_batches
+from pointkit.compat.pytorch3d._ops import nearest, zero_spare
 
 _NAME = "chamfer_distance"
 
@@ -35,7 +36,7 @@ class _Clouds(NamedTuple):
             return torch.full(
                 self.points.shape[:1], self.points.shape[1], device=self.points.device
             )
-        return self.lengths.to(self.points.device)
+        return torch.as_tensor(self.lengths, device=self.points.device)
 
 
 def _check_reductions(batch: str | None, point: str | None, has_normals: bool) -> None:
@@ -59,7 +60,8 @@ def _matches(x: _Clouds, y: _Clouds, norm: int, one_way: bool) -> list[tuple[Ten
         dist1, dist2, idx1, idx2 = pointkit.chamfer_distance(
             x.points, y.points, x_counts=x.lengths, y_counts=y.lengths
         )
-        return [(zero_spare(dist1, idx1), idx1), (zero_spare(dist2, idx2), idx2)]
+        sides = (dist1, idx1, y), (dist2, idx2, x)
+        return [(zero_spare(d[..., None], c.points, c.lengths)[..., 0], idx) for d, idx, c in sides]
     pairs = [(x, y)] if one_way else [(x, y), (y, x)]
     found = [nearest(a.points, b.points, a.lengths, b.lengths, norm, 1) for a, b in pairs]
     return [(dist[..., 0], idx[..., 0]) for dist, idx in found]

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit.compat._checks import check_batches
 
 
 class KNN(NamedTuple):
@@ -13,18 +14,20 @@ class KNN(NamedTuple):
     knn: Tensor | None
 
 
-def check_batches(function: str, **clouds: Tensor) -> None:
-    for name, cloud in clouds.items():
-        if not isinstance(cloud, Tensor) or cloud.ndim != 3:
-            came = tuple(cloud.shape) if isinstance(cloud, Tensor) else type(cloud).__name__
-            raise ValueError(
-                f"{function}: {name} must be a tensor of shape (N, P, D), but is {came}"
-            )
+def zero_spare(dist: Tensor, points: Tensor, lengths: Tensor | None) -> Tensor:
+    """Only the slots past the length: points that are not finite must not look like a match."""
+    if lengths is None and dist.shape[2] <= points.shape[1]:
+        return dist
+    return dist.masked_fill(_is_spare(dist, points, lengths), 0)
 
 
-def zero_spare(dist: Tensor, idx: Tensor) -> Tensor:
-    """A NaN stays, so that a loss shows a point that is not finite."""
-    return dist.masked_fill((idx < 0) & dist.isinf(), 0)
+def _is_spare(slots: Tensor, points: Tensor, lengths: Tensor | None) -> Tensor:
+    used = (
+        points.shape[1]
+        if lengths is None
+        else torch.as_tensor(lengths, device=slots.device)[:, None, None]
+    )
+    return torch.arange(slots.shape[2], device=slots.device) >= used
 
 
 def nearest(
@@ -37,7 +40,7 @@ def nearest(
         offsets = p1[:, :, None] - pointkit.group_points(p2, idx)
         equal = torch.where((offsets == 0) & (idx[..., None] >= 0), offsets, 0)
         dist = dist - equal.sum(-1)
-    return zero_spare(dist, idx), idx
+    return zero_spare(dist, p2, lengths2), idx
 
 
 def knn_points(
@@ -64,13 +67,15 @@ def knn_gather(x: Tensor, idx: Tensor, lengths: Tensor | None = None) -> Tensor:
     if len(x) != len(idx):
         raise ValueError(f"knn_gather: x has {len(x)} clouds, but idx has {len(idx)}")
     if lengths is not None or idx.shape[2] > x.shape[1]:
-        used = x.shape[1] if lengths is None else lengths.to(idx.device)[:, None, None]
-        idx = idx.masked_fill(torch.arange(idx.shape[2], device=idx.device) >= used, -1)
+        idx = idx.masked_fill(_is_spare(idx, x, lengths), -1)
     if x.is_floating_point():
         grouped: Tensor = pointkit.group_points(x, idx)
         return grouped
-    then_zeros = torch.nn.functional.pad(x, (0, 0, 0, 1))
-    return then_zeros[torch.arange(len(x), device=x.device)[:, None, None], idx]
+    # Gathering the rows' numbers checks the indices, and turns "none" into 0.
+    numbers = torch.arange(1, x.shape[1] + 1, dtype=torch.float64, device=x.device)
+    rows = pointkit.group_points(numbers[:, None].expand(len(x), -1, 1), idx)[..., 0].long()
+    after_zeros = torch.nn.functional.pad(x, (0, 0, 1, 0))
+    return after_zeros[torch.arange(len(x), device=x.device)[:, None, None], rows]
 
 
 def ball_query(
@@ -101,11 +106,11 @@ def sample_farthest_points(
 ) -> tuple[Tensor, Tensor]:
     """The samples in float32, (N, max K, D), and their indices. Padding is zeros and -1."""
     check_batches("sample_farthest_points", points=points)
-    points = points.float()
+    points, lengths = points.float(), None if lengths is None else torch.as_tensor(lengths).long()
     start: int | list[int] = 0
     if random_start_point:
         sizes = [points.shape[1]] * len(points) if lengths is None else lengths.tolist()
         start = [int(torch.randint(max(size, 1), (), device="cpu")) for size in sizes]
-    each = K.tolist() if isinstance(K, Tensor) else K
+    each = K.long().tolist() if isinstance(K, Tensor) else K
     idx = pointkit.farthest_point_sample(points.detach(), each, start=start, counts=lengths)
-    return pointkit.gather_points(points, idx), idx
+    return pointkit.gather_points(points, idx.clone()), idx  # callers add offsets in place

@@ -1,0 +1,50 @@
+"""Programs are written against these lines, so a release may only add to them."""
+
+import inspect
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+
+import pointkit
+from pointkit._cli import _parser
+
+PINNED = Path(__file__).with_name("interface.txt")
+MODULES = [
+    "pointkit",
+    "pointkit.torch",
+    *(f"pointkit.compat.{name}" for name in ("mmcv", "openpcdet", "pytorch3d")),
+]
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
+
+
+def interface():
+    for module in map(import_module, MODULES):
+        for name in module.__all__:
+            value, path = getattr(module, name), f"{module.__name__}.{name}"
+            if isinstance(value, type) and issubclass(value, dict):
+                yield f"{path}{list(value.__annotations__)}"
+            elif callable(value):
+                yield path + signature(value)
+            if hasattr(value, "forward"):
+                yield f"{path}.forward{signature(value.forward)}"
+    for name, command in _parser()._subparsers._group_actions[0].choices.items():
+        yield f"pointkit {name} " + " ".join(
+            "/".join(a.option_strings) or a.metavar for a in command._actions
+        )
+
+
+def test_the_public_interface_is_the_pinned_one():
+    assert list(interface()) == PINNED.read_text().splitlines()
+
+
+def test_every_other_module_is_private():
+    found = [
+        module.name
+        for module in pkgutil.walk_packages(pointkit.__path__, "pointkit.")
+        if "._" not in module.name
+    ]
+    assert sorted(found) == sorted([*MODULES[1:], "pointkit.compat"])
