@@ -43,7 +43,10 @@ def squared_distances(prediction: Array, truth: Array) -> list[Array]:
             "compare: prediction and truth must have shapes (N, D) and (M, D), but have "
             f"{shapes[0]} and {shapes[1]}"
         )
-    found = chamfer_distance(prediction, truth, index_dtype=np.int32)
+    try:
+        found = chamfer_distance(prediction, truth, index_dtype=np.int32)
+    except TypeError as error:
+        raise TypeError(f"compare: prediction and truth are x and y of {error}") from None
     return [d.detach().cpu().numpy() if is_tensor(d) else d for d in found[:2]]
 
 
@@ -70,6 +73,8 @@ def summarize(squared: list[Array], thresholds: list[float]) -> Comparison:
         _Direction("prediction", squared[0], thresholds),
         _Direction("truth", squared[1], thresholds),
     )
+    if a.mean_square + b.mean_square == np.inf:
+        raise ValueError(f"compare: a point's squared distance overflows {squared[0].dtype}")
     return Comparison(
         accuracy=a.mean,
         completeness=b.mean,

@@ -133,7 +133,10 @@ class Operator:
         try:
             array = np.asarray(value, order="C")
         except ValueError as error:
-            raise ValueError(f"{self.name}: {name} is not an array; join clouds of different sizes with counts ({error})") from None
+            raise ValueError(
+                f"{self.name}: {name} is not an array; join clouds of different sizes with "
+                f"counts ({error})"
+            ) from None
         if not kind.endswith("array") and array.size == 0 and array is not value:
             return array.astype(np.int64)  # NumPy takes [] for floats
         dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()

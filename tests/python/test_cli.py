@@ -74,7 +74,9 @@ def test_sweeps_that_do_not_align_are_an_error(capsys, tmp_path):
 @pytest.fixture
 def clouds(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("guess.csv").write_text("x,y,z,i\n0,0,0,1\n1,0,0,3\nnan,0,0,9\n0,2,0,5\n")
+    Path("guess.csv").write_text(
+        "x,y,z,i,label\n0,0,0,1.5,7\n1,0,0,2.5,2\nnan,0,0,9,0\n0,2,0,5,4\n"
+    )
     Path("truth.obj").write_text("v 0 0 0\nv 4 4 0\nf 1 2 1\n")
     Path("empty.bin").touch()
 
@@ -91,7 +93,9 @@ def test_compare_prints_formulas_and_what_it_left_out(capsys, clouds):
 def test_compare_writes_json_distances_and_a_picture(capsys, clouds):
     options = "--json --threshold 0.1 --save-distances d.ply --plot p.png"
     assert main(["compare", "guess.csv", "truth.obj", *options.split()]) == 0
-    printed = json.loads(capsys.readouterr().out)
+    output, notes = capsys.readouterr()
+    printed = json.loads(output)
+    assert "truth.obj: 2 vertices of a mesh" in notes
     assert tuple(printed) == pointkit.Comparison._fields
     assert printed["recall"] == {"0.1": 0.5}
     assert pointkit.read_points("d.ply", fields=["distance"])[:, 3].tolist() == [0, 1, 2]
@@ -109,14 +113,14 @@ def test_compare_imports_no_library_that_it_does_not_need(clouds):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ("--voxel 2", [[0.5, 0, 0, 2], [0, 2, 0, 5]]),
-        ("--count 2", [[0, 0, 0, 1], [0, 2, 0, 5]]),
-        ("--count 99", [[0, 0, 0, 1], [0, 2, 0, 5], [1, 0, 0, 3]]),
+        ("--voxel 2", [[0.5, 0, 0, 2, 7], [0, 2, 0, 5, 4]]),
+        ("--count 2", [[0, 0, 0, 1.5, 7], [0, 2, 0, 5, 4]]),
+        ("--count 99", [[0, 0, 0, 1.5, 7], [0, 2, 0, 5, 4], [1, 0, 0, 2.5, 2]]),
     ],
 )
 def test_downsample(clouds, options, expected):
-    assert main(["downsample", "guess.csv", "few.ply", "--field", "i", *options.split()]) == 0
-    assert pointkit.read_points("few.ply", fields=["i"]).tolist() == expected
+    assert main(f"downsample guess.csv few.ply --field i --field label {options}".split()) == 0
+    assert pointkit.read_points("few.ply", fields=["i", "label"]).tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,7 @@ def test_tensors_give_the_numbers_of_arrays(device):
         (PREDICTION[:0], TRUTH, 1, "the prediction has no finite points"),
         (PREDICTION, TRUTH * np.nan, 1, "the truth has no finite points"),
         (PREDICTION[None], TRUTH[None], 1, "must have shapes"),
+        (PREDICTION * 1e30, TRUTH, 1, "overflows float32"),
         (PREDICTION, TRUTH, 0, "a threshold must be positive"),
         (PREDICTION, TRUTH, np.nan, "a threshold must be positive"),
     ],

@@ -41,7 +41,14 @@ def rows(name):
 
 def evaluate(*arguments):
     command = [sys.executable, "-m", "pointkit", *COMMAND, *arguments]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test run in a shell's background would hand down that it ignores this signal.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 def wait_for(condition):
@@ -106,6 +113,14 @@ def test_an_interruption_keeps_the_finished_rows(folders, stop):
     run.send_signal(stop)
     assert run.communicate(timeout=60)[1] == "pointkit: interrupted\n"
     assert (run.returncode, len(rows("out.csv"))) == (130, 3)
+
+
+def test_workers_end_when_the_command_is_killed(folders):
+    make_slow("truth/lamp/=2+2.XYZ")
+    run = evaluate("out.csv")
+    wait_for(lambda: has_rows("out.csv", 3))
+    run.kill()
+    assert run.communicate(timeout=60)[0] == ""  # which ends once no worker holds the pipe
 
 
 @pytest.fixture

@@ -88,6 +88,10 @@ def test_a_room_scan_full_of_duplicates_is_searched_exactly(data):
         "1\n694386.212 5819822.652 381.036 7\n1\n694386.5 5819822.7 -2 8\n",
         "# id northing easting elevation\nP1 5819822.652 694386.212 381.036\n# moved\nP2 "
         "5819822.7 694386.5 -2\n",
+        "Scan 1 2024\n694386.212 5819822.652 381.036\n694386.5 5819822.7 -2",
+        "# columns are x y z in metres\n694386.212 5819822.652 381.036\n694386.5 5819822.7 -2",
+        "####\n# saved by our scanner\n694386.212 5819822.652 381.036 1\n694386.5 5819822.7 -2 1",
+        "y_m x_m Height\n5819822.652 694386.212 381.036\n5819822.7 694386.5 -2",
         ',x,y,z,note\n0,694386.212,5819822.652,381.036,"a, b"\n1,694386.5,5819822.7,-2,\n',
     ],
 )
@@ -110,7 +114,7 @@ def test_what_is_written_reads_back(tmp_path, suffix, seed, size, dtype, has_fie
     path = tmp_path / f"cloud{suffix}"
     write_points(path, points, fields=fields)
     found = read_points(path, fields=list(fields))
-    assert_same_bits(found[:, :3].astype(dtype), points)
+    assert_same_bits(found[:, :3].astype(float), points.astype(float))
     assert found[:, 3:].T.tolist() == [column.tolist() for column in fields.values()]
     assert list(tmp_path.iterdir()) == [path]
 
@@ -137,10 +141,26 @@ def test_a_binary_ply_may_have_crlf_in_its_header(tmp_path):
     assert_same_bits(read_points(tmp_path / "a.ply"), SURVEY)
 
 
-def test_a_text_ply_keeps_digits_that_its_float_would_lose(tmp_path):
-    header = "ply\nformat ascii 1.0\nelement vertex 2\n" + "property float {}\n" * 3 + "end_header"
-    np.savetxt(tmp_path / "a.ply", SURVEY, header=header.format(*"xyz"), comments="")
-    assert_same_bits(read_points(tmp_path / "a.ply"), SURVEY)
+TEXT_HEADERS = {
+    "a.ply": "ply\nformat ascii 1.0\nelement vertex 2\n"
+    "property float x\nproperty float y\nproperty float z\nend_header",
+    "a.pcd": "VERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 2\nHEIGHT 1\n"
+    "POINTS 2\nDATA ascii",
+}
+
+
+@pytest.mark.parametrize("name", TEXT_HEADERS)
+@pytest.mark.parametrize("points", [SURVEY, np.float32(SURVEY / 1e6)])
+def test_text_declared_as_float_keeps_the_digits_that_it_would_lose(tmp_path, name, points):
+    np.savetxt(tmp_path / name, points, header=TEXT_HEADERS[name], comments="")
+    assert_same_bits(read_points(tmp_path / name), points)
+
+
+def test_a_las_whose_count_was_never_written_is_not_an_empty_cloud(tmp_path):
+    path = tmp_path / "a.las"
+    path.write_bytes(save_sample(path).replace(struct.pack("<Q", 777), bytes(8), 1))
+    with pytest.raises(ValueError, match="promises 0 points, but it holds 777"):
+        read_points(path)
 
 
 def test_an_obj_keeps_each_vertex_once(tmp_path):
@@ -215,6 +235,16 @@ def test_a_cut_file_or_a_boastful_header_is_an_error_that_names_it(tmp_path, nam
         ("a.csv", b"x;y;z\n1,234;2.5;3", "one kind of decimal mark"),
         ("a.csv", b"x,y,z\n1,5,2,5,3,5", "the header has 3 columns, but line 2 has 6"),
         ("a.csv", b"id,a,b,c\n1,2,3,4", "its header must name x, y and z"),
+        ("a.txt", b"# id e n h\n1 2 3 4", "its header must name x, y and z"),
+        ("a.csv", b"y,x,alt\n1,2,3", "its header must name x, y and z"),
+        ("a.csv", b"1.5,NA,NA\n4,5,6", "line 1 should have 3 cells"),
+        ("a.csv", b"####,2,3\n4,5,6", "line 1 should have 3 cells"),
+        ("a.csv", b"x,y,z\nNA,NA,NA\n4,5,6", "line 2 should have 3 cells"),
+        ("a.txt", b"1 234,5\t2 345,6\t3,5", "line 1 should have 3 cells"),
+        ("a.txt", b"1,5, 2,5, 3,5", "commas both between and within numbers"),
+        ("a.csv", b"0,1,2\n0.5,0.25,1.5", "column numbers that pandas writes"),
+        ("a.xyz", (b"0.5 " * 99 + b"\n") * 3, "transpose it"),
+        ("a.txt", b"".join(b"%d 5.5 6 7\n" % i**2 for i in range(12)), "counts the rows"),
         ("a.csv", b"x,y\n1,2", "a point needs x, y and z"),
         ("a.csv", b"x,y,z,x\n1,2,3,4", "more than one column 'x'"),
         ("a.txt", "1 2 3".encode("utf-16"), "save it as UTF-8"),

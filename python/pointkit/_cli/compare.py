@@ -1,6 +1,7 @@
 """Two files, scored."""
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +80,10 @@ def run(
     squared = squared_distances(predicted.points, true.points)
     scores = summarize(squared, thresholds)
     if as_json:
-        print(json.dumps(scores._asdict(), indent=2, allow_nan=False))
+        print(json.dumps(scores._asdict(), indent=2))
+        for path, cloud in ((prediction, predicted), (truth, true)):
+            if cloud.is_mesh:
+                print(f"{path}: {described(len(cloud.points), 0, True)}", file=sys.stderr)
     else:
         print(
             f"prediction  {prediction}: "

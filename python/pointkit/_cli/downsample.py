@@ -7,6 +7,14 @@ import numpy as np
 import pointkit
 from pointkit._cli.files import check_output, described, read_finite
 from pointkit._io.write import writer_for
+from pointkit._operator import Array
+
+
+def _integer_type(column: Array) -> type | None:
+    """The narrowest that holds every value."""
+    with np.errstate(invalid="ignore"):
+        kinds = (np.uint8, np.uint16, np.int32, np.int64)
+        return next((kind for kind in kinds if (column.astype(kind) == column).all()), None)
 
 
 def run(
@@ -22,11 +30,18 @@ def run(
     writer_for(target)
     check_output(target, [source])
     rows, is_mesh = read_finite(source, bin_columns, fields)
-    finite = int(np.isfinite(rows[:, :3]).all(axis=1).sum())
+    read, rows = len(rows), rows[np.isfinite(rows[:, :3]).all(axis=1)]
     if count is None:
-        kept = pointkit.voxelize(rows, voxel).features
+        voxels = pointkit.voxelize(rows, voxel)
+        kept, firsts = voxels.features, np.unique(voxels.inverse, return_index=True)[1]
     else:
-        kept = rows[pointkit.farthest_point_sample(rows[:, :3], min(count, finite))]
-    pointkit.write_points(target, kept[:, :3], fields=dict(zip(fields, kept.T[3:], strict=True)))
-    print(f"{source}: {described(finite, len(rows) - finite, is_mesh)}")
+        firsts = pointkit.farthest_point_sample(rows[:, :3], min(count, len(rows)))
+        kept = rows[firsts]
+    columns = {}
+    for at, name in enumerate(fields, 3):
+        # The mean of two labels is no label, and viewers want colours as bytes.
+        whole = _integer_type(rows[:, at])
+        columns[name] = kept[:, at] if whole is None else rows[firsts, at].astype(whole)
+    pointkit.write_points(target, kept[:, :3], fields=columns)
+    print(f"{source}: {described(len(rows), read - len(rows), is_mesh)}")
     print(f"{target}: {len(kept):,} points with {', '.join(['x', 'y', 'z', *fields])}")

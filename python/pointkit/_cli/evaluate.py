@@ -89,17 +89,18 @@ class _Results:
         total: Counter[str] = Counter()
         for sums in self.sums.values():
             total.update(sums)
-        shown = [name for name in self.metrics if not name.startswith(("precision", "recall"))]
 
         def line(label: str, *groups: Counter[str]) -> list[str]:
-            means = (sum(g[name] / g["pairs"] for g in groups) / len(groups) for name in shown)
+            means = (
+                sum(g[name] / g["pairs"] for g in groups) / len(groups) for name in self.metrics
+            )
             return [
                 label,
                 f"{sum(g['pairs'] for g in groups):,}",
                 *(f"{mean:.6g}" for mean in means),
             ]
 
-        rows = [["category", "pairs", *shown]]
+        rows = [["category", "pairs", *self.metrics]]
         if any(self.sums):
             rows += [line(name or "(none)", self.sums[name]) for name in sorted(self.sums)]
         if len(self.sums) > 1:

@@ -2,12 +2,14 @@
 
 import logging
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import pointkit
@@ -20,7 +22,15 @@ _MOST_WAITING = 512  # keeps a cluster busy, and bounds the memory
 _CONNECT_SECONDS = 10
 
 
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
 def _prepare_process() -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interruption ends
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     pointkit.set_num_threads(1)
@@ -50,7 +60,7 @@ def _locally(job_count: int) -> Iterator[Executor]:
 @contextmanager
 def _on_cluster(address: str) -> Iterator[Executor]:
     distributed = need("distributed", "dask", "--scheduler")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    logging.disable()  # Dask logs a traceback for each error that is reported here in a line
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
@@ -64,6 +74,16 @@ def _on_cluster(address: str) -> Iterator[Executor]:
             raise OSError(f"lost the Dask scheduler at {address}") from None
 
 
+def _outcome(future: Future[Result]) -> Result | Exception:
+    """Raises only what is not the job's own failure."""
+    try:
+        return future.result()
+    except (BrokenExecutor, CancelledError):
+        raise
+    except Exception as error:
+        return error
+
+
 def run_all(
     work: Callable[[Job], Result],
     jobs: Sequence[Job],
@@ -75,13 +95,7 @@ def run_all(
 
     def take_oldest() -> None:
         job, future = waiting[0]
-        outcome: Result | Exception
-        try:
-            outcome = future.result()
-        except (BrokenExecutor, CancelledError):
-            raise
-        except Exception as error:
-            outcome = error
+        outcome = _outcome(future)
         waiting.popleft()
         take(job, outcome)
 
@@ -95,5 +109,6 @@ def run_all(
                 take_oldest()
         finally:
             for job, future in waiting:
-                if future.done() and not future.cancelled() and not future.exception():
-                    take(job, future.result())
+                if future.done():
+                    with suppress(BrokenExecutor, CancelledError):
+                        take(job, _outcome(future))

@@ -1,6 +1,6 @@
 """From the columns of a file to those that were asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +11,14 @@ XYZ = ("x", "y", "z")
 
 _SYNONYMS = {
     **dict(zip(("easting", "northing", "elevation"), XYZ, strict=True)),
+    "height": "z",
     **{f"points:{number}": axis for number, axis in enumerate(XYZ)},  # ParaView's
     **{colour[0]: colour for colour in ("red", "green", "blue")},
 }
 
 # What follows x, y and z in a file without names, by its number of columns.
 _USUAL = {4: "intensity", 5: "intensity ring", 6: "red green blue", 7: "intensity red green blue"}
+_MOST_ROUNDING = 1e-4  # in the file's unit
 
 
 class Cloud(NamedTuple):
@@ -33,6 +35,24 @@ def plain(name: str) -> str:
 def usual_names(count: int) -> list[str]:
     rest = _USUAL[count].split() if count in _USUAL else [f"column{n + 1}" for n in range(3, count)]
     return [*XYZ, *rest]
+
+
+def check_not_transposed(rows: int, columns: int) -> None:
+    if rows <= max(_USUAL) < columns // 4:
+        raise ValueError(f"its shape is {rows, columns}; transpose it, so that each row is a point")
+
+
+def as_declared(table: dict[str, Array], kinds: Mapping[str, Any]) -> dict[str, Array]:
+    """Columns of text, read as float64, in float32 where their declared type fits it."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow = {
+            n: table[n].astype(np.float32) for n in kinds if np.can_cast(kinds[n], np.float32)
+        }
+        # Some tools declare survey coordinates as float, and write all their digits.
+        loses = any(
+            (np.abs(narrow[n] - table[n]) > _MOST_ROUNDING).any() for n in XYZ if n in narrow
+        )
+    return table if loses else table | narrow
 
 
 def places(names: Sequence[str], wanted: Sequence[str]) -> list[int]:

@@ -1,15 +1,24 @@
 """The formats that a library reads, with the checks that the library leaves out."""
 
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from pointkit._extras import need
-from pointkit._io.columns import Cloud, pick, places, side_by_side
+from pointkit._io.columns import (
+    Cloud,
+    as_declared,
+    check_not_transposed,
+    pick,
+    places,
+    side_by_side,
+)
 from pointkit._io.damage import check_count, parsing
 
+_LONGEST_PCD_HEADER = 65_536
 _LAS_CHUNK = 1_000_000  # points: a header that promises too many then allocates no more
 
 
@@ -36,8 +45,8 @@ def read_npy(path: Path, wanted: Sequence[str]) -> Cloud:
     is_table = rows.ndim == 1 if rows.dtype.names else rows.ndim == 2 and rows.shape[1] >= 3
     if not is_table:
         raise ValueError(f"expected shape (N, 3 or more), but found shape {rows.shape}")
-    if rows.ndim == 2 and len(rows) <= 7 < rows.shape[1] // 4:
-        raise ValueError(f"its shape is {rows.shape}; transpose it, so that each row is a point")
+    if rows.ndim == 2:
+        check_not_transposed(*rows.shape)
     return Cloud(pick(rows, wanted))
 
 
@@ -63,13 +72,21 @@ def read_obj(path: Path, wanted: Sequence[str]) -> Cloud:
 def read_pcd(path: Path, wanted: Sequence[str]) -> Cloud:
     library = need("pypcd4", "io", "reading PCD")
     content = path.read_bytes()  # in memory, a read is never larger than the file
-    if b"\nDATA ascii" in content[:4096]:  # pypcd4 takes only single spaces
-        content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())
+    if text := re.search(rb"\nDATA\s+ascii\s", content[:_LONGEST_PCD_HEADER]):
+        # pypcd4 takes only single spaces, and rounds to the declared type.
+        with parsing("PCD file"):
+            header = library.MetaData.parse_header(content[: text.end()].decode().splitlines())
+            dtype = header.build_dtype()
+            rows = np.empty((0, len(dtype)))
+            if content[text.end() :].strip():
+                rows = np.loadtxt(io.BytesIO(content[text.end() :]), ndmin=2)
+            columns = dict(zip(dtype.names, rows.T, strict=True))
+        check_count(len(rows), header.points)
+        return Cloud(pick(as_declared(columns, {name: dtype[name] for name in columns}), wanted))
     with parsing("PCD file"):
         cloud = library.PointCloud.from_fileobj(io.BytesIO(content))
-    table = np.atleast_1d(cloud.pc_data)
-    check_count(len(table), cloud.metadata.points)
-    return Cloud(pick(table, wanted))
+    check_count(len(cloud.pc_data), cloud.metadata.points)
+    return Cloud(pick(cloud.pc_data, wanted))
 
 
 def read_las(path: Path, wanted: Sequence[str]) -> Cloud:
@@ -85,7 +102,11 @@ def read_las(path: Path, wanted: Sequence[str]) -> Cloud:
                 max(path.stat().st_size - header.offset_to_point_data, 0)
                 // header.point_format.size
             )
-            check_count(min(room, header.point_count), header.point_count)
+            # A writer that stops early leaves the count at 0.
+            is_unfinished = header.point_count == header.number_of_evlrs == 0
+            check_count(
+                room if is_unfinished else min(room, header.point_count), header.point_count
+            )
         # X, Y and Z are the stored integers.
         names = [
             name.lower() if name in "XYZ" else name for name in header.point_format.dimension_names

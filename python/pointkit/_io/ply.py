@@ -12,12 +12,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pointkit._extras import need
-from pointkit._io.columns import XYZ, Cloud, pick
+from pointkit._io.columns import Cloud, as_declared, pick
 from pointkit._io.damage import check_count, parsing
 from pointkit._operator import Array
 
 _LIST = ", ($LIST,)"  # trimesh puts this between the types of a list's length and of its items
-_MOST_ROUNDING = 1e-4  # in the file's unit
 
 
 def _sizes(element: Any) -> list[list[int]]:
@@ -69,15 +68,7 @@ def _text_vertices(
         left = sum(1 for _ in lines)
     check_count(len(rows) + (0 if after else left), vertex["length"], "vertices")
     check_count(left, sum(element["length"] for element in after), "faces")
-    with np.errstate(over="ignore", invalid="ignore"):
-        narrow = {
-            n: table[n].astype(np.float32) for n in kinds if np.can_cast(kinds[n], np.float32)
-        }
-        # Some tools declare survey coordinates as float, and write all their digits.
-        loses = any(
-            (np.abs(narrow[n] - table[n]) > _MOST_ROUNDING).any() for n in XYZ if n in narrow
-        )
-    return table if loses else table | narrow
+    return as_declared(table, kinds)
 
 
 def read_ply(path: Path, wanted: Sequence[str]) -> Cloud:

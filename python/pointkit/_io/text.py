@@ -8,15 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointkit._io.columns import XYZ, Cloud, places, plain, usual_names
+from pointkit._io.columns import XYZ, Cloud, check_not_transposed, places, plain, usual_names
 from pointkit._operator import Array
 
 _MOST_TITLE_LINES = 100
 _SEPARATORS = (";", "\t", ",", "|", None)  # the last is any white space
 _BLANK = ' \t\n,;|"\ufeff\x1a'
-_COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")  # and no spreadsheet's #DIV/0!
+_SPREADSHEET_ERROR = r"#N/A|#[A-Z/0]+[!?]|#{3,}(?=[,;|\t][-+.\d#])"
+_COMMENT = re.compile(rf"\s*(?!{_SPREADSHEET_ERROR})(//|#)")
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
-_UNIT = re.compile(r" *(\([^)]*\)|\[[^]]*])")
+# What stands where a number belongs: one with its thousands set off, or a mark for a missing one.
+_VALUE = re.compile(
+    rf"{_NUMBER.pattern}|[-+]?\d+([\s'.,]\d+)+|n/?a|null|none|[-?]|#+|{_SPREADSHEET_ERROR}", re.I
+)
+_UNIT = re.compile(r" *(\([^)]*\)|\[[^]]*])|(?<=\b[xyzXYZ])_([cm]?m|ft)\b")
+_COLUMN_WORDS = {*usual_names(7), "id", "index", "time", "lat", "lon", "latitude", "longitude"}
 _DECIMAL_COMMA = str.maketrans(",.", ".,")
 _FEWEST_NUMBERED_ROWS = 10
 
@@ -39,16 +45,29 @@ def _cells(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in row.tolist()]
 
 
-def _numbers(cells: Iterable[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+def _values(cells: Iterable[str]) -> int:
+    return sum(bool(_VALUE.fullmatch(cell)) for cell in cells)
 
 
 def _best_separator(line: str) -> str | None:
-    def merit(separator: str | None) -> tuple[int, int]:
+    for separator in ";\t":  # never part of a number, as a space or a comma can be
+        if _values(_cells(line, separator)) >= len(XYZ):
+            return separator
+
+    def merit(separator: str | None) -> tuple[int, int, int]:
         cells = _cells(line, separator)
-        return _numbers(cells), -len(cells)
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+        return numbers, _values(cells) * (len(cells) > 1), -len(cells)
 
     return max(_SEPARATORS, key=merit)
+
+
+def _is_row(cells: list[str], separator: str | None, has_header: bool) -> bool:
+    values = _values(cells)
+    if has_header:
+        return values > 0
+    is_title = separator is None and values < len(XYZ) and not _values(cells[:1])  # Scan 1 2024
+    return 2 * values > sum(map(bool, cells)) and not is_title
 
 
 def _names(line: str) -> list[str]:
@@ -64,7 +83,7 @@ def _count(line: str) -> int | None:
 def _find_layout(path: Path) -> _Layout | None:
     """None for a file without rows."""
     header: list[str] = []
-    title, promised = "", None
+    above, has_title, promised = "", False, None
     for number, line in islice(_lines(path), _MOST_TITLE_LINES + 1):
         if "\0" in line:
             raise ValueError("it is binary or UTF-16; save it as UTF-8 text")
@@ -72,31 +91,51 @@ def _find_layout(path: Path) -> _Layout | None:
             header = names
         elif (count := _count(line)) is not None:
             promised = count
-        elif not _COMMENT.match(line):
+        elif _COMMENT.match(line):
+            above = line
+        else:
             separator = _best_separator(line)
-            cells = _cells(line, separator)
-            used = len(cells) - next(n for n, cell in enumerate([*cells[::-1], "x"]) if cell)
-            is_mostly_numbers = 2 * _numbers(cells) > sum(map(bool, cells))
-            if is_mostly_numbers or (header and _numbers(cells)):
-                _check_columns(number, header, title, separator, used, len(cells))
+            if _is_row(cells := _cells(line, separator), separator, bool(header)):
+                used = len(cells) - next(n for n, cell in enumerate([*cells[::-1], "x"]) if cell)
+                if _is_sentence(header, used):
+                    header = []
+                if not header:
+                    _check_unnamed(number, line, above, separator, used)
+                elif not used <= len(header) <= len(cells):
+                    raise ValueError(
+                        f"the header has {len(header)} columns, but line {number} has {used}"
+                    )
                 names = header or usual_names(used)
                 spare = [""] * (len(cells) - len(names))
                 return _Layout(number, separator, names + spare, bool(header), promised)
-            title = line
-    if promised or (title and not header) or any(islice(_lines(path), _MOST_TITLE_LINES, None)):
+            above, has_title = line, True
+    if promised or (has_title and not header) or any(islice(_lines(path), _MOST_TITLE_LINES, None)):
         raise ValueError(f"no row of numbers follows within {_MOST_TITLE_LINES} lines of its start")
     return None
 
 
-def _check_columns(
-    number: int, header: list[str], title: str, separator: str | None, used: int, cells: int
-) -> None:
-    if header and not used <= len(header) <= cells:
-        raise ValueError(f"the header has {len(header)} columns, but line {number} has {used}")
-    if not header and used < 3:
+def _is_sentence(words: list[str], columns: int) -> bool:
+    """Such as "Columns are x y z in metres", above three columns."""
+    axes = tuple(axis for axis in map(plain, words) if axis in XYZ)
+    return columns == len(XYZ) and len(words) > columns + 1 and axes == XYZ
+
+
+def _check_unnamed(number: int, line: str, above: str, separator: str | None, used: int) -> None:
+    """Refuses where the first three columns may not be x, y and z."""
+    if used < len(XYZ):
         raise ValueError(f"line {number} has {used} columns, but a point needs x, y and z")
-    if not header and separator and separator in title and used > 3 and len(_names(title)) == used:
-        raise ValueError(f"its header must name x, y and z, but is {title.strip()!r:.200}")
+    if separator == "," and re.search(r"\d,\d", line) and re.search(r",\s+\S", line):
+        raise ValueError(
+            f"line {number} may have commas both between and within numbers; use decimal points "
+            "and one separator, or add a header"
+        )
+    words = [plain(name) for name in _names(above)]
+    is_header = len(words) == used and (
+        bool(separator and separator in above) or not _COLUMN_WORDS.isdisjoint(words)
+    )
+    has_moved_axis = any(word in XYZ and XYZ.index(word) != at for at, word in enumerate(words))
+    if is_header and (used > len(XYZ) or has_moved_axis):
+        raise ValueError(f"its header must name x, y and z, but is {above.strip()!r:.200}")
 
 
 class _Rows:
@@ -139,9 +178,25 @@ def _load(path: Path, layout: _Layout, chosen: list[int]) -> Array:
     number, line = max(failures)
     raise ValueError(
         f"line {number} should have {len(dtype)} cells, with plain numbers and one kind of "
-        "decimal mark "
-        f"for {', '.join(layout.names[at] for at in chosen)}, but is {line!r:.200}"
+        f"decimal mark for {', '.join(layout.names[at] for at in chosen)}, but is {line!r:.200}"
     )
+
+
+def _check_guess(path: Path, layout: _Layout, points: Array) -> None:
+    """For a table without a header, whose rows can show that it is not what it seems."""
+    check_not_transposed(len(points), len(layout.names))
+    first, steps = points[:, 0], np.diff(points[:, 0])
+    has_fractions = (np.modf(points[:, :3])[0] != 0).any()
+    if any(layout.names[3:]) and len(points) >= _FEWEST_NUMBERED_ROWS:
+        are_ids = (steps > 0).all() and (first == np.round(first)).all() and has_fractions
+        if are_ids or (steps == 1).all():
+            raise ValueError("its first column counts the rows; add a header, such as 'id x y z'")
+    line = next(line for number, line in _lines(path) if number == layout.first_line)
+    if has_fractions and line.strip() == ",".join(map(str, range(len(layout.names)))):
+        raise ValueError(
+            f"line {layout.first_line} may be a point, or the column numbers that pandas writes; "
+            "put a header such as 'x,y,z' above it, or in its place"
+        )
 
 
 def read_text(path: Path, wanted: Sequence[str]) -> Cloud:
@@ -149,11 +204,7 @@ def read_text(path: Path, wanted: Sequence[str]) -> Cloud:
     if layout is None:
         return Cloud(np.empty((0, len(wanted))))
     points = _load(path, layout, places(layout.names, wanted))
-    may_be_numbered = not layout.has_header and any(layout.names[3:])
-    if (
-        may_be_numbered
-        and len(points) >= _FEWEST_NUMBERED_ROWS
-        and (np.diff(points[:, 0]) == 1).all()
-    ):
-        raise ValueError("its first column counts the rows; add a header, such as 'id x y z'")
+    if not layout.has_header:
+        with np.errstate(invalid="ignore"):
+            _check_guess(path, layout, points)
     return Cloud(points)

@@ -72,7 +72,9 @@ def _write_text(path: Path, table: Array) -> None:
             print(("" if suffix == ".csv" else "# ") + separator.join(names), file=file)
         if suffix == ".pts":
             print(len(table), file=file)
-        np.savetxt(file, table, "%s", separator)  # the shortest digits that read back alike
+        # Text is read as float64, so it gets the shortest digits that give the same float64.
+        wide = [(n, "f8" if table.dtype[n].kind == "f" else table.dtype[n]) for n in names]
+        np.savetxt(file, table.astype(wide), "%s", separator)
 
 
 def _write_las(path: Path, table: Array) -> None:
