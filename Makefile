@@ -5,6 +5,8 @@ EMULATED := build/emulated
 XSIMD := $(CURDIR)/$(BUILD)/xsimd/pythran
 USER_PATH := $(PATH)
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+# Packages are installed uncompiled, so each process would compile PyTorch anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run build test test-large test-emulated differential bench gpu-kit gpu-check gpu-rehearsal lint format clean
 
