@@ -39,12 +39,14 @@ def time_once(call: Call) -> float:
     return elapsed
 
 
-def median_times(*calls: Call, rounds: int = 5, seconds: float = 0.1) -> list[float]:
+def median_times(
+    *calls: Call, rounds: int = 5, seconds: float = 0.1, pause: float = 0.03
+) -> list[float]:
     """Seconds per call. The calls take turns, so that a drift of the machine hits all alike."""
     samples: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
         for call, times in zip(calls, samples, strict=True):
-            time.sleep(0.03)  # lets the last contender's threads stop spinning
+            time.sleep(pause)  # lets the last contender's threads stop spinning
             turn = [time_once(call)]
             while sum(turn) < seconds:
                 turn.append(time_once(call))

@@ -63,7 +63,7 @@ def empty_operator(call: partial[Any]) -> Call:
 
 
 def extra_microseconds(call: Call, baseline: Call) -> float:
-    ours, empty = median_times(call, baseline, rounds=15, seconds=0.002)
+    ours, empty = median_times(call, baseline, rounds=15, seconds=0.002, pause=0)
     return (ours - empty) * 1e6
 
 

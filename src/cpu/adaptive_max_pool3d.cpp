@@ -104,7 +104,8 @@ void adaptive_max_pool3d_grad(const ConstView& grad_values, const ConstView& ind
   }
   scatter_add(
       {all_inside ? source(indices) : source(kept.data()), volumes, 1, widened(grad_x.dtype())},
-      context, AddRows(source(grad_values), 1), RoundSums(target(grad_x), 1));
+      context, AddRows(source(grad_values), 1),
+      RoundSums(target(grad_x), 1, should_stream(grad_x)));
 }
 
 }  // namespace pointkit::cpu

@@ -67,8 +67,9 @@ void detail::pick(Source indices, Range entries, const Share& share, simd::Picks
   });
 }
 
-RoundSums::RoundSums(Target out, std::int64_t width)
-    : convert_(for_active_isa([]<Isa isa> { return &simd::convert_elements<isa>; })),
+RoundSums::RoundSums(Target out, std::int64_t width, bool streaming)
+    : convert_(streaming ? for_active_isa([]<Isa isa> { return &simd::stream_elements<isa>; })
+                         : for_active_isa([]<Isa isa> { return &simd::convert_elements<isa>; })),
       out_(out),
       width_(width) {}
 

@@ -75,7 +75,7 @@ void scatter_add(const Scatter& scatter, const Context& context, const Add& add,
 /// The usual `finish`: rounds a share's sums into its part of `out`, which is `width` wide.
 class RoundSums {
  public:
-  RoundSums(Target out, std::int64_t width);
+  RoundSums(Target out, std::int64_t width, bool streaming = false);
   void operator()(const Share& share, Target sums) const;
 
  private:

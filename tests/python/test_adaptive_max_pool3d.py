@@ -37,6 +37,11 @@ def check_both_ways(x, output_size, index_type=np.int64):
     )
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_gradient_large_enough_to_bypass_the_cache(dtype):
+    check_both_ways(np.random.default_rng(0).random((47, 31, 53, 59)).astype(dtype), (7, 13, 17))
+
+
 def pool_line(values, size, dtype):
     pooled = adaptive_max_pool3d(np.array(values, dtype).reshape(1, 1, 1, -1), (1, 1, size))
     return pooled.values.ravel(), pooled.indices.ravel().tolist()

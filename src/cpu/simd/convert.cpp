@@ -1,10 +1,13 @@
 #include "cpu/simd/convert.h"
 
+#include <array>
+#include <cstddef>
 #include <cstring>
 
 #include "common/dispatch.h"
 #include "common/half.h"
-#include "cpu/simd/vector.h"
+#include "common/range.h"
+#include "cpu/simd/write_out.h"
 
 namespace pointkit::cpu::simd {
 
@@ -30,6 +33,21 @@ void convert_elements<kIsa>(Source from, std::int64_t count, Target to) {
       }
     });
   });
+}
+
+template <>
+void stream_elements<kIsa>(Source from, std::int64_t count, Target to) {
+  constexpr std::int64_t kPieceBytes = 1024;
+  alignas(kCacheLine) std::array<std::byte, kPieceBytes> piece;
+  const std::int64_t item = size_of(to.dtype);
+  // All pieces but the first start on a cache line.
+  std::int64_t size = bytes_to_line(to.data) / item;
+  for (std::int64_t done = 0; done < count; done += size, size = kPieceBytes / item) {
+    size = smaller(size, count - done);
+    convert_elements<kIsa>(from + done, size, {piece.data(), to.dtype});
+    write_out((to + done).data, piece.data(), size * item, true);
+  }
+  finish_streaming();
 }
 
 }  // namespace pointkit::cpu::simd

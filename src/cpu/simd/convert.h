@@ -12,4 +12,8 @@ namespace pointkit::cpu::simd {
 template <Isa>
 void convert_elements(Source from, std::int64_t count, Target to);
 
+/// The same, bypassing the cache.
+template <Isa>
+void stream_elements(Source from, std::int64_t count, Target to);
+
 }  // namespace pointkit::cpu::simd

@@ -9,6 +9,36 @@
 namespace pointkit::cpu::simd {
 namespace {
 
+// Up to here, a row of floats does not fill a tile of a transpose.
+constexpr std::int64_t kFewChannels = 3;
+
+// Calls `body<Channels>()`, where 0 stands for more than a few.
+template <class Body>
+void visit_few(std::int64_t channels, const Body& body) {
+  if (channels == 1) return body.template operator()<1>();
+  if (channels == 2) return body.template operator()<2>();
+  if (channels == kFewChannels) return body.template operator()<kFewChannels>();
+  body.template operator()<0>();
+}
+
+// For few channels, or else for one slot.
+template <int Channels, class T, class Index>
+void gather_untiled(const Grouping& grouping, Segment segment) {
+  const std::int64_t channels = Channels > 0 ? Channels : grouping.channels;
+  const std::int64_t slots = grouping.slots;
+  const T* features = grouping.features.as<T>() + segment.rows.begin * channels;
+  const T* zeros = static_cast<const T*>(grouping.zero_row);
+  const Index* index = grouping.indices.as<Index>() + segment.entries.begin * slots;
+  T* out = grouping.y.as<T>() + segment.entries.begin * channels * slots;
+  for (auto left = segment.entries.size(); left > 0; --left, out += channels * slots) {
+    for (std::int64_t s = 0; s < slots; ++s, ++index) {
+      const T* row = in_range(*index, segment.rows.size()) ? features + *index * channels : zeros;
+      if constexpr (Channels == 0) std::memcpy(out, row, channels * sizeof(T));
+      for (int c = 0; c < Channels; ++c) out[c * slots + s] = row[c];
+    }
+  }
+}
+
 template <class T>
 void gather(const Grouping& grouping, Segment segment, const void** rows, T* staging) {
   constexpr std::int64_t kItem = sizeof(T);
@@ -52,6 +82,24 @@ void gather(const Grouping& grouping, Segment segment, const void** rows, T* sta
   }
   flush();
   finish_streaming();
+}
+
+// For few columns, or else for one slot.
+template <int Columns, class T>
+void add_untiled(const T* grad_y, std::int64_t channels, std::int64_t slots, Range columns,
+                 const Picks& picks, Widened<T>* sums) {
+  std::int64_t centre = picks.entries[0] / slots;
+  for (int k = 0; k < picks.count; ++k) {
+    const std::int64_t entry = picks.entries[k];
+    if (slots == 1) centre = entry;
+    while (entry >= (centre + 1) * slots) ++centre;
+    const T* first = grad_y + (centre * (channels - 1) + columns.begin) * slots + entry;
+    prefetch(first, kStreamAheadBytes);
+    if constexpr (Columns == 0)
+      add_row(first, columns.size(), sums + picks.rows[k] * columns.size());
+    for (int c = 0; c < Columns; ++c)
+      sums[picks.rows[k] * Columns + c] += convert<Widened<T>>(first[c * slots]);
+  }
 }
 
 template <class T>
@@ -98,15 +146,25 @@ void add(const T* grad_y, std::int64_t channels, std::int64_t slots, Range colum
 template <>
 void gather_groups<kIsa>(const Grouping& grouping, Segment segment, const void** rows,
                          std::byte* staging) {
-  visit_width(grouping.y.dtype,
-              [&]<class T> { gather(grouping, segment, rows, reinterpret_cast<T*>(staging)); });
+  visit_width(grouping.y.dtype, [&]<class T> {
+    if (grouping.lead > 0 || (grouping.channels > kFewChannels && grouping.slots > 1))
+      return gather(grouping, segment, rows, reinterpret_cast<T*>(staging));
+    visit_index(grouping.indices.dtype, [&]<class Index> {
+      visit_few(grouping.channels,
+                [&]<int Channels> { gather_untiled<Channels, T, Index>(grouping, segment); });
+    });
+  });
 }
 
 template <>
 void add_groups<kIsa>(Source grad_y, std::int64_t channels, std::int64_t slots, Range columns,
                       const Picks& picks, Target sums) {
   visit_float(grad_y.dtype, [&]<class T> {
-    add(grad_y.as<T>(), channels, slots, columns, picks, sums.as<Widened<T>>());
+    if (columns.size() > kFewChannels && slots > 1)
+      return add(grad_y.as<T>(), channels, slots, columns, picks, sums.as<Widened<T>>());
+    visit_few(columns.size(), [&]<int Columns> {
+      add_untiled<Columns>(grad_y.as<T>(), channels, slots, columns, picks, sums.as<Widened<T>>());
+    });
   });
 }
 
