@@ -66,7 +66,8 @@ void Check::dtype(std::string_view name, const ConstView& array,
   }
   if (std::ranges::find(allowed, array.dtype()) != allowed.end()) return;
   std::vector<DType> distinct(allowed);
-  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+  // NOLINTNEXTLINE(modernize-use-ranges): Clang before 16 cannot compile libstdc++'s subrange
+  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
   std::string names;
   for (const DType dtype : distinct) {
     if (!names.empty()) names += dtype == distinct.back() ? " or " : ", ";

@@ -113,7 +113,7 @@ std::int64_t voxelize(const ConstView& points, const VoxelSize& voxel_size,
   const ConstView& features = options.features ? *options.features : points;
   ops::check_reducible(check, "features", features, options.reduce);
   const ops::Extents layout = ops::per_point(points);
-  if (!std::ranges::equal(layout, features.shape() | std::views::take(layout.size()))) {
+  if (std::ranges::mismatch(layout, features.shape()).in1 != layout.end()) {
     check.fail("features must have a shape that starts with ", ops::to_string(layout),
                ", as points does, but has ", ops::to_string(features.shape()));
   }

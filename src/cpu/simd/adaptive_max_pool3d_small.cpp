@@ -86,7 +86,7 @@ class Tile {
     return (shape_.depth.input / shape_.depth.output + 1) * plane() * sizeof(T);
   }
 
-  static auto as_position_mask(Vector<Real>::batch_bool_type mask) {
+  static auto as_position_mask(typename Vector<Real>::batch_bool_type mask) {
     return xsimd::batch_bool_cast<Position>(mask);
   }
 
