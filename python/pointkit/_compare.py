@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -46,7 +47,8 @@ def squared_distances(prediction: Array, truth: Array) -> list[Array]:
     try:
         found = chamfer_distance(prediction, truth, index_dtype=np.int32)
     except TypeError as error:
-        raise TypeError(f"compare: prediction and truth are x and y of {error}") from None
+        names = {"chamfer_distance": "compare", "x": "prediction", "y": "truth"}
+        raise TypeError(re.sub(r"\w+", lambda m: names.get(m[0], m[0]), str(error))) from None
     return [d.detach().cpu().numpy() if is_tensor(d) else d for d in found[:2]]
 
 

@@ -123,6 +123,13 @@ def test_downsample(clouds, options, expected):
     assert pointkit.read_points("few.ply", fields=["i", "label"]).tolist() == expected
 
 
+def test_downsample_averages_colours_and_not_labels(clouds):
+    Path("a.csv").write_text("x,y,z,red,label\n0,0,0,0,1\n1,0,0,200,4\n5,0,0,9,nan\n")
+    assert main(["downsample", "a.csv", "b.npy", "--voxel=2", "--field=red", "--field=label"]) == 0
+    assert np.load("b.npy")[0].tolist() == (0.5, 0, 0, 100, 1)
+    assert np.load("b.npy")["red"].dtype == np.uint8
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [

@@ -71,3 +71,8 @@ def test_tensors_give_the_numbers_of_arrays(device):
 def test_errors_name_their_cause(prediction, truth, threshold, message):
     with pytest.raises(ValueError, match=f"compare: .*{message}"):
         compare(prediction, truth, thresholds=[threshold])
+
+
+def test_a_wrong_dtype_is_named_as_the_caller_knows_it():
+    with pytest.raises(TypeError, match=r"^compare: truth must be float"):
+        compare(PREDICTION, TRUTH.astype(int))

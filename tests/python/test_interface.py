@@ -48,3 +48,13 @@ def test_every_other_module_is_private():
         if "._" not in module.name
     ]
     assert sorted(found) == sorted([*MODULES[1:], "pointkit.compat"])
+
+
+def test_a_public_module_shows_no_helper():
+    for module in map(import_module, MODULES):
+        shown = {
+            name
+            for name, value in vars(module).items()
+            if name[0] != "_" and getattr(value, "__module__", "").startswith("pointkit")
+        }
+        assert shown <= set(module.__all__)

@@ -6,15 +6,23 @@ import numpy as np
 
 import pointkit
 from pointkit._cli.files import check_output, described, read_finite
+from pointkit._io.columns import plain
 from pointkit._io.write import writer_for
 from pointkit._operator import Array
 
+_COLOURS = ("red", "green", "blue")
 
-def _integer_type(column: Array) -> type | None:
-    """The narrowest that holds every value."""
+
+def _kept_field(name: str, column: Array, means: Array, firsts: Array) -> Array:
+    """Whole numbers stay whole. They may be labels, and the mean of two labels is no label."""
+    finite = column[np.isfinite(column)]
+    if (finite != np.round(finite)).any():
+        return means
+    kept = np.round(means) if plain(name) in (*_COLOURS, "intensity") else column[firsts]
+    # Viewers want colours as bytes.
+    kind = np.uint8 if plain(name) in _COLOURS else np.int32
     with np.errstate(invalid="ignore"):
-        kinds = (np.uint8, np.uint16, np.int32, np.int64)
-        return next((kind for kind in kinds if (column.astype(kind) == column).all()), None)
+        return kept.astype(kind) if (column.astype(kind) == column).all() else kept
 
 
 def run(
@@ -37,11 +45,10 @@ def run(
     else:
         firsts = pointkit.farthest_point_sample(rows[:, :3], min(count, len(rows)))
         kept = rows[firsts]
-    columns = {}
-    for at, name in enumerate(fields, 3):
-        # The mean of two labels is no label, and viewers want colours as bytes.
-        whole = _integer_type(rows[:, at])
-        columns[name] = kept[:, at] if whole is None else rows[firsts, at].astype(whole)
+    columns = {
+        name: _kept_field(name, rows[:, at], kept[:, at], firsts)
+        for at, name in enumerate(fields, 3)
+    }
     pointkit.write_points(target, kept[:, :3], fields=columns)
     print(f"{source}: {described(len(rows), read - len(rows), is_mesh)}")
     print(f"{target}: {len(kept):,} points with {', '.join(['x', 'y', 'z', *fields])}")

@@ -10,8 +10,9 @@ from pointkit._operator import Array
 XYZ = ("x", "y", "z")
 
 _SYNONYMS = {
-    **dict(zip(("easting", "northing", "elevation"), XYZ, strict=True)),
-    "height": "z",
+    **dict.fromkeys(("easting", "east", "e"), "x"),
+    **dict.fromkeys(("northing", "north", "n"), "y"),
+    **dict.fromkeys(("elevation", "height", "up"), "z"),
     **{f"points:{number}": axis for number, axis in enumerate(XYZ)},  # ParaView's
     **{colour[0]: colour for colour in ("red", "green", "blue")},
 }

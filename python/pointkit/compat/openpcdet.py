@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._checks import check_batches
-from pointkit.compat._pointnet2 import repeat_first, sample, three_nearest
+from pointkit.compat import _checks, _pointnet2
 
 __all__ = [
     "QueryAndGroup",
@@ -38,7 +37,7 @@ def _hits(
         point_counts=xyz_counts,
         index_dtype=torch.int32,
     )
-    return repeat_first(found.idx)
+    return _pointnet2.repeat_first(found.idx)
 
 
 def ball_query(
@@ -92,7 +91,7 @@ class QueryAndGroup(torch.nn.Module):
                 point_counts=xyz_batch_cnt,
                 index_dtype=torch.int32,
             )
-            return grouped, repeat_first(idx).clamp(min=0)
+            return grouped, _pointnet2.repeat_first(idx).clamp(min=0)
         if features is None:
             raise ValueError("QueryAndGroup: without features, use_xyz must be True")
         idx = _hits(self.radius, self.nsample, xyz, xyz_batch_cnt, new_xyz, new_xyz_batch_cnt)
@@ -101,8 +100,8 @@ class QueryAndGroup(torch.nn.Module):
 
 def farthest_point_sample(xyz: Tensor, npoint: int) -> Tensor:
     """(B, N, 3) gives (B, npoint)."""
-    check_batches("farthest_point_sample", xyz=xyz)
-    return sample(xyz, npoint)
+    _checks.check_batches("farthest_point_sample", xyz=xyz)
+    return _pointnet2.sample(xyz, npoint)
 
 
 furthest_point_sample = farthest_point_sample
@@ -122,7 +121,7 @@ def stack_farthest_point_sample(
 ) -> Tensor:
     """Rows of `xyz`, `npoint` for each sample, one after the other."""
     each = torch.as_tensor(npoint).tolist()
-    idx = sample(xyz, each, xyz_batch_cnt)
+    idx = _pointnet2.sample(xyz, each, xyz_batch_cnt)
     return idx + _first_rows(xyz, xyz_batch_cnt, each, len(idx))
 
 
@@ -130,7 +129,7 @@ def three_nn(
     unknown: Tensor, unknown_batch_cnt: Tensor, known: Tensor, known_batch_cnt: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Distances, not squared, and rows of `known`, both (N, 3)."""
-    dist, idx = three_nearest(
+    dist, idx = _pointnet2.three_nearest(
         unknown, known, query_counts=unknown_batch_cnt, point_counts=known_batch_cnt
     )
     return dist, idx + _first_rows(known, known_batch_cnt, unknown_batch_cnt, len(idx))[:, None]
