@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "common/inline.h"
 #include "common/range.h"
@@ -28,6 +30,11 @@ struct ChamferGradSide {
 /// Other pairs give 0, and are left out of the batch mean.
 POINTKIT_PORTABLE bool has_both_sides(const Segment& pair) {
   return pair.entries.size() > 0 && pair.rows.size() > 0;
+}
+
+inline std::int64_t count_with_both_sides(std::span<const Segment> pairs) {
+  // In a lambda, since below -O2 GCC cannot force inlining through a pointer.
+  return std::ranges::count_if(pairs, [](const Segment& pair) { return has_both_sides(pair); });
 }
 
 /// What the sum of all mean distances is divided by.

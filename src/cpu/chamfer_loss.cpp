@@ -68,7 +68,7 @@ void search_and_reduce(const ConstView& x, const ConstView& y, const CloudPairs&
   if (options.reduction != BatchReduction::none) {
     losses = {std::accumulate(losses.begin(), losses.end(), 0.0)};
   }
-  const double divisor = loss_divisor(options, std::ranges::count_if(pairs.x_to_y, has_both_sides));
+  const double divisor = loss_divisor(options, count_with_both_sides(pairs.x_to_y));
   visit_real(loss.dtype(), [&]<class T> {
     std::ranges::transform(losses, loss.mutable_data<T>(),
                            [&](double value) { return static_cast<T>(value / divisor); });

@@ -18,7 +18,7 @@ class Slopes {
          const ChamferLossOptions& options, const Context& context)
       : memory_(context, distances.size() * size_of(distances.dtype())),
         view_(memory_.data(), distances.dtype(), distances.shape()) {
-    const double divisor = loss_divisor(options, std::ranges::count_if(pairs, has_both_sides));
+    const double divisor = loss_divisor(options, count_with_both_sides(pairs));
     const std::int64_t count = std::ssize(pairs);
     const std::int64_t grain = grain_for(distances.size() * 8 / larger(count, 1));
     visit_real(distances.dtype(), [&]<class T> {
