@@ -41,7 +41,7 @@ def run(
     read, rows = len(rows), rows[np.isfinite(rows[:, :3]).all(axis=1)]
     if count is None:
         voxels = pointkit.voxelize(rows, voxel)
-        kept, firsts = voxels.features, np.unique(voxels.inverse, return_index=True)[1]
+        kept, firsts = voxels.features, pointkit.unique(voxels.inverse).first
     else:
         firsts = pointkit.farthest_point_sample(rows[:, :3], min(count, len(rows)))
         kept = rows[firsts]
