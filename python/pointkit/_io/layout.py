@@ -104,39 +104,21 @@ def is_comment(number: int, line: str, header: list[str]) -> bool:
 def find_layout(path: Path) -> Layout | None:
     """None for a file without rows."""
     header: list[str] = []
-    above, has_title, starts_as_prose, promised = "", False, False, None
+    heading, above, has_title, promised = "", "", False, None
     for number, line in islice(numbered_lines(path), _MOST_TITLE_LINES + 1):
         if "\0" in line:
             raise ValueError("it is binary or UTF-16; save it as UTF-8 text")
         if set(XYZ) <= set(map(plain, names := _names(line))):
-            header = names
-            starts_as_prose = bool(_COMMENT.match(line)) and not _COLUMN_WORDS & {
-                *map(plain, names[:2])
-            }
+            header, heading = names, line
         elif (count := count_in(line)) is not None:
             promised = count
         elif is_comment(number, line, header):
             above = line
         else:
             separator = _best_separator(line)
-            if _is_row(cells := _cells(line, separator), separator, header):
-                used = len(cells) - next(n for n, cell in enumerate([*cells[::-1], "x"]) if cell)
-                if _is_sentence(header, used):
-                    header = []
-                if not header:
-                    _check_unnamed(number, line, above, separator, used)
-                elif not used <= len(header) <= len(cells):
-                    raise ValueError(
-                        f"the header has {len(header)} columns, but line {number} has {used}"
-                    )
-                elif starts_as_prose and _numbers(cells[:2]) == 2:
-                    raise ValueError(
-                        f"the comment {' '.join(header)!r:.200} may be its header; remove it, or "
-                        "its #"
-                    )
-                names = header or usual_names(used)
-                spare = [""] * (len(cells) - len(names))
-                return Layout(number, separator, names + spare, bool(header), promised)
+            if _is_row(_cells(line, separator), separator, header):
+                names, has_header = _columns(number, line, separator, heading, above)
+                return Layout(number, separator, names, has_header, promised)
             above, has_title = line, True
     if (
         promised
@@ -145,6 +127,27 @@ def find_layout(path: Path) -> Layout | None:
     ):
         raise ValueError(f"no row of numbers follows within {_MOST_TITLE_LINES} lines of its start")
     return None
+
+
+def _columns(
+    number: int, line: str, separator: str | None, heading: str, above: str
+) -> tuple[list[str], bool]:
+    """A name for each cell of the first row, and whether they are from the header in `heading`."""
+    cells, header = _cells(line, separator), _names(heading)
+    used = len(cells) - next(n for n, cell in enumerate([*cells[::-1], "x"]) if cell)
+    if _is_sentence(header, used):
+        header = []
+    starts_as_prose = _COMMENT.match(heading) and _COLUMN_WORDS.isdisjoint(map(plain, header[:2]))
+    if not header:
+        _check_unnamed(number, line, above, separator, used)
+    elif not used <= len(header) <= len(cells):
+        raise ValueError(f"the header has {len(header)} columns, but line {number} has {used}")
+    elif starts_as_prose and _numbers(cells[:2]) == 2:
+        raise ValueError(
+            f"the comment {' '.join(header)!r:.200} may be its header; remove it, or its #"
+        )
+    names = header or usual_names(used)
+    return names + [""] * (len(cells) - len(names)), bool(header)
 
 
 def _is_sentence(words: list[str], columns: int) -> bool:
