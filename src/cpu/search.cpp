@@ -39,6 +39,7 @@ class PairSearch {
     auto indices = build_indices({to_build(pair, 0), to_build(pair, 1)}, pairs_.dims,
                                  memory + threads * list_bytes(pair), threads);
     if (trees_ != nullptr) indices[1] = trees_->indices[pair];
+    if (is_one_cloud(pair)) indices[0] = indices[1];
     const std::int64_t k = pairs_.selection.k;
     const auto slots = [&](int side) {
       return Range{rows(pair, side).begin * k, rows(pair, side).end * k};
@@ -74,9 +75,19 @@ class PairSearch {
     return (side == 0 ? pairs_.x : pairs_.y).rows[pair];
   }
 
+  [[nodiscard]] Source first_point(std::int64_t pair, int side) const {
+    return points_[side] + rows(pair, side).begin * pairs_.dims;
+  }
+
+  // The points of a prebuilt index may have changed since.
+  [[nodiscard]] bool is_one_cloud(std::int64_t pair) const {
+    return trees_ == nullptr && first_point(pair, 0).data == first_point(pair, 1).data &&
+           rows(pair, 0).size() == rows(pair, 1).size();
+  }
+
   [[nodiscard]] Cloud to_build(std::int64_t pair, int side) const {
-    return {points_[side] + rows(pair, side).begin * pairs_.dims,
-            side == 1 && trees_ != nullptr ? 0 : rows(pair, side).size()};
+    const bool is_there = side == 0 ? is_one_cloud(pair) : trees_ != nullptr;
+    return {first_point(pair, side), is_there ? 0 : rows(pair, side).size()};
   }
 
   [[nodiscard]] std::int64_t list_bytes(std::int64_t pair) const {

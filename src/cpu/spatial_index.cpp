@@ -33,12 +33,14 @@ struct Layout {
     plan_levels(index);
     const std::int64_t padded = round_up(size, kBlockSize);
     records = padded * record_size(dims) * size_of(dtype);
-    buckets = padded * size_of(DType::int32);
+    buckets = round_up(padded, kCacheLine);
+    ranks = padded * size_of(DType::uint32);
     nodes = round_up(index.first_node[index.levels] * node_size(dims) * size_of(dtype), kCacheLine);
   }
 
   std::int64_t records;
   std::int64_t buckets;
+  std::int64_t ranks;
   std::int64_t nodes;
 };
 
@@ -104,7 +106,7 @@ void split_in_parallel(std::vector<Task> tasks, std::int64_t total, int threads)
 
 std::int64_t index_bytes(DType dtype, std::int64_t dims, std::int64_t size) {
   const Layout layout(dtype, dims, size);
-  return 2 * layout.records + layout.buckets + layout.nodes;
+  return 2 * layout.records + layout.buckets + layout.ranks + layout.nodes;
 }
 
 std::array<SpatialIndex, 2> build_indices(const std::array<Cloud, 2>& clouds, std::int64_t dims,
@@ -120,7 +122,8 @@ std::array<SpatialIndex, 2> build_indices(const std::array<Cloud, 2>& clouds, st
     builds[i].index = {dtype, dims, 0, carve(layout.records), nullptr, 0, {}};
     builds[i].spare = carve(layout.records);
     builds[i].index.nodes = carve(layout.nodes);
-    builds[i].buckets = reinterpret_cast<std::int32_t*>(carve(layout.buckets));
+    builds[i].buckets = reinterpret_cast<std::uint8_t*>(carve(layout.buckets));
+    builds[i].ranks = reinterpret_cast<std::uint32_t*>(carve(layout.ranks));
   }
   const auto for_each_build = [&](const auto& body) {
     parallel_for(2, 1, threads, [&](Range range, int /*worker*/) {

@@ -145,7 +145,7 @@ class Builder {
   }
 
   void assign_buckets(const T* from, std::int64_t count, Spread<T> spread, std::int64_t buckets,
-                      std::int32_t* bucket_of) const {
+                      std::uint8_t* bucket_of) const {
     // The scale stays finite and above 0, so that no product is NaN.
     const T scale = static_cast<T>(buckets) / 2 / spread.half_width;
     constexpr T kLargest = std::numeric_limits<T>::max();
@@ -160,7 +160,7 @@ class Builder {
       xsimd::min(xsimd::max(position, Vector<T>(T{0})), last_bucket).store_unaligned(&clamped[0]);
 #pragma omp simd
       for (int lane = 0; lane < kLanes<T>; ++lane) {
-        bucket_of[i + lane] = static_cast<std::int32_t>(clamped[lane]);
+        bucket_of[i + lane] = static_cast<std::uint8_t>(static_cast<std::int32_t>(clamped[lane]));
       }
     }
   }
@@ -177,40 +177,39 @@ class Builder {
     const std::int64_t count = all.size();
     const T* from = records(subtree.in_spare, all.begin);
     T* to = records(!subtree.in_spare, all.begin);
-    std::int32_t* bucket_of = build_.buckets + all.begin;
+    std::uint8_t* bucket_of = build_.buckets + all.begin;
+    std::uint32_t* rank_of = build_.ranks + all.begin;
     const std::int64_t buckets = smaller(round_up(count / 2, kBucketStep), kMaxBuckets);
     assign_buckets(from, count, spread, buckets, bucket_of);
 
-    // Sizes and positions are counted in numbers rather than records, which saves a multiplication.
-    const std::int64_t record = stride();
-    std::array<std::int64_t, kMaxBuckets> cursor;
+    std::array<std::uint32_t, kMaxBuckets> starts;
     for (std::int64_t bucket = 0; bucket < buckets; bucket += kBucketStep) {
-      std::memset(&cursor[bucket], 0, kBucketStep * sizeof(cursor[0]));
+      std::memset(&starts[bucket], 0, kBucketStep * sizeof(starts[0]));
     }
+    // With cursors in place of ranks, each move would wait for the address of the one before.
 #pragma GCC unroll 8
-    for (std::int64_t i = 0; i < count; ++i) cursor[bucket_of[i]] += record;
+    for (std::int64_t i = 0; i < count; ++i) rank_of[i] = starts[bucket_of[i]]++;
 
     Crowded crowded;
-    const std::int64_t crowd = larger(kBlockSize, part / 8) * record;
-    std::int64_t start = 0;
+    const std::int64_t crowd = larger(kBlockSize, part / 8);
+    std::uint32_t start = 0;
     for (std::int64_t first = 0; first < buckets; first += kBucketStep) {
 #pragma GCC unroll 8
       for (std::int64_t bucket = first; bucket < first + kBucketStep; ++bucket) {
-        const std::int64_t size = cursor[bucket];
+        const std::uint32_t size = std::exchange(starts[bucket], start);
         if (size > crowd) [[unlikely]] {
-          const Range held = {all.begin + start / record, all.begin + (start + size) / record};
+          const Range held = {all.begin + start, all.begin + start + size};
           if ((held.begin ^ (held.end - 1)) >= part && held.size() < count) {
             crowded.buckets[crowded.count++] = held;
           }
         }
-        cursor[bucket] = start;
         start += size;
       }
     }
+    const std::int64_t record = stride();
 #pragma GCC unroll 8
     for (std::int64_t i = 0; i < count; ++i) {
-      std::int64_t& position = cursor[bucket_of[i]];
-      std::memcpy(to + std::exchange(position, position + record), from + i * record,
+      std::memcpy(to + (starts[bucket_of[i]] + rank_of[i]) * record, from + i * record,
                   record * sizeof(T));
     }
     return crowded;

@@ -13,7 +13,8 @@ namespace pointkit::cpu::simd {
 struct IndexBuild {
   SpatialIndex index;
   void* spare;
-  std::int32_t* buckets;  ///< one for each point
+  std::uint8_t* buckets;  ///< of each point
+  std::uint32_t* ranks;   ///< of each point in its bucket
 };
 
 /// Records that will end up under the same boxes.
@@ -24,9 +25,10 @@ struct Subtree {
 
 /// A split cuts a subtree into parts of this many records, and a last one that may be smaller.
 POINTKIT_INLINE std::int64_t part_size(std::int64_t size) {
-  // Cutting in four halves the passes over the records, and costs the search next to nothing.
+  // More parts save passes over the records, but are thinner. Near the top, later cuts mend that.
+  constexpr std::int64_t kSmallestCutInEight = 65536;
   const auto whole = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
-  return larger(whole / 4, kBlockSize);
+  return larger(whole / (whole >= kSmallestCutInEight ? 8 : 4), kBlockSize);
 }
 
 /// Writes the records of the finite points to `build.spare`, and returns how many there are.
