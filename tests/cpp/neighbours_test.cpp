@@ -80,6 +80,24 @@ TEST_P(Operators, NeighboursMatchASort) {
   }
 }
 
+TEST_P(Operators, NeighboursMatchASortWhereListsGiveWayToHeaps) {
+  if (on_gpu()) GTEST_SKIP() << "the GPU has no such lists";
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    const Array query(dtype, {3, 3}, between(-9, 9));
+    const Array points(dtype, {5000, 3}, between(-20, 20));
+    for (const std::int64_t k : {4096, 4097}) {
+      check_search(query, points, *points, k, {}, context);
+      check_search(query, points, *points, k, {.ball = Ball{30, 5}, .order = BallOrder::index},
+                   context);
+    }
+  }
+}
+
+TEST_P(Operators, ACloudCanBeItsOwnQueries) {
+  const Array points(DType::float32, {70, 3}, hostile(27));
+  for (const std::int64_t k : {1, 16}) check_search(points, points, *points, k, {}, context);
+}
+
 TEST_P(Operators, AnIndexIsASnapshotWithItsOwnCounts) {
   const std::vector<int> counts = {1, 2};
   const Index index(*Array(DType::float32, {2, 2, 1}, Values{5, 0, 7, 1}), view(counts), context);

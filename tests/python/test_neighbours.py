@@ -34,7 +34,7 @@ def assert_same(actual, expected):
 @pytest.mark.parametrize("dims", [1, 2, 3, 5, 31, 64])
 def test_knn_matches_the_oracle_around_block_and_list_sizes(dims):
     rng = np.random.default_rng(0)
-    for i, k in enumerate([*EDGE_SIZES[::2], 128, 129]):
+    for i, k in enumerate([*EDGE_SIZES[::2], 16, 48, 128, 129]):
         query, points = (
             rng.normal(size=(n, dims)).astype(FLOATS[i % 4]) for n in (k + 2, [20, 1100][i % 2])
         )
@@ -71,6 +71,28 @@ def test_hard_clouds(kind):
     assert_same(knn(points[::15], points, 7), oracles.neighbours(points[::15], points, 7))
     expected = oracles.neighbours(points[::15], points, 7, radius=0.7, order="index")
     assert_same(ball_query(points[::15], points, 0.7, 7), expected)
+
+
+def test_a_view_that_starts_where_the_points_do_is_a_cloud_of_its_own():
+    points = np.random.default_rng(0).normal(size=(90, 3))
+    for query, searched in ((points, points), (points[:40], points), (points, points[:40])):
+        assert_same(knn(query, searched, 5), oracles.neighbours(query, searched, 5))
+
+
+def test_neighbours_are_the_same_where_subnormals_are_read_as_zero():
+    torch = pytest.importorskip("torch")
+    points = np.float32([[0], [0], [1], [3e38], [-3e38]])
+
+    def searches():
+        return (*knn(points, points, 5), *ball_query(points, points, 2, 5))
+
+    expected = searches()
+    torch.set_flush_denormal(True)
+    try:
+        found = searches()
+    finally:
+        torch.set_flush_denormal(False)
+    assert_same(found, expected)
 
 
 def test_chamfer_takes_the_manhattan_distance():

@@ -5,33 +5,16 @@
 #include "cpu/prefetch.h"
 #include "cpu/simd/intrinsics.h"
 #include "cpu/simd/nearest.h"
+#include "cpu/simd/sorted_lists.h"
 #include "cpu/simd/traversal.h"
 
 namespace pointkit::cpu::simd {
 namespace {
 
-// Up to this length, all lanes insert into their sorted lists together. Beyond it each has a heap.
-constexpr std::int64_t kLongestSorted = 128;
+// Up to this length, all lanes work on their sorted lists together. Beyond it each has a heap.
+constexpr std::int64_t kLongestSorted = 4096;
 
-template <class Number>
-struct Candidate {
-  Number distance;
-  Number priority;
-};
-
-template <bool ByIndex>
-struct Precedes {
-  template <class Number>
-  POINTKIT_INLINE auto operator()(const Candidate<Number>& a, const Candidate<Number>& b) const {
-    if constexpr (ByIndex) {
-      return a.priority > b.priority;
-    } else {
-      return (a.distance < b.distance) | ((a.distance == b.distance) & (a.priority > b.priority));
-    }
-  }
-};
-
-// A slot is a row of distances and a row of priorities. With heaps, one slot mirrors their tops.
+// The memory starts with each query's last candidate, as a row of distances and one of priorities.
 template <class T, bool ByIndex>
 class FirstK {
  public:
@@ -40,10 +23,11 @@ class FirstK {
         high_(static_cast<T>(selection.high)),
         core_(static_cast<T>(selection.core)),
         length_(length),
-        slots_(memory),
-        last_(is_sorted() ? memory + (length - 1) * kSlotSize : memory) {
-    for (T* slot = slots_; slot <= last_; slot += kSlotSize) {
-      for (int lane = 0; lane < kBlockSize; lane += kLanes<T>) write(slot, lane, nothing());
+        last_(memory) {
+    for (int lane = 0; lane < kBlockSize; lane += kLanes<T>) {
+      set_last(lane, nothing());
+      for (std::int64_t i = 0; is_sorted() && i < round_up(length, kBlockSize); ++i)
+        lists(lane).rows[i] = Keys::pack(nothing());
     }
     for (std::int64_t i = 0; !is_sorted() && i < length * kBlockSize; ++i)
       heap(0).items[i] = {kInfinity<T>, 0};
@@ -59,7 +43,7 @@ class FirstK {
 
   [[nodiscard]] POINTKIT_INLINE auto wants(int lane, Vector<T> distances, T priority) const {
     return (distances <= Vector<T>(high_)) &
-           kPrecedes(Lanes{distances, priority}, read(last_, lane));
+           Precedes<ByIndex>{}(Lanes{distances, priority}, last(lane));
   }
 
   template <class DistanceTo>
@@ -69,96 +53,105 @@ class FirstK {
 #pragma GCC unroll 4
     for (int i = 0; i < kBlockSize; ++i) {
       distances[i] = distance_to(i);
-      wanted |= unsigned{xsimd::any(is_hit(lane, distances[i], priorities[i]))} << i;
+      wanted |= unsigned{xsimd::any(wants(lane, distances[i], priorities[i]))} << i;
     }
-    if (wanted != 0) insert(lane, wanted, distances, priorities);
+    if (wanted == 0) return;
+    is_sorted() ? add_to_lists(lane, wanted, distances, priorities)
+                : add_to_heaps(lane, wanted, distances, priorities);
   }
 
-  /// Writes `k` results of a query, once.
+  /// Writes `k` results for each of `count` queries, from `first_slots` on, once.
   template <class Index>
-  void write_results(int query, std::int64_t k, T* distances, Index* indices) const {
-    const auto put = [&](std::int64_t slot, Candidate<T> found) {
-      distances[slot] = found.distance;
-      indices[slot] = static_cast<Index>(Priority<T>::index(found.priority));
+  void write_results(std::int64_t count, std::int64_t k, const std::int64_t* first_slots,
+                     T* distances, Index* indices) const {
+    const auto put = [&](int query, std::int64_t slot, Candidate<T> found) {
+      distances[first_slots[query] + slot] = found.distance;
+      indices[first_slots[query] + slot] = static_cast<Index>(Priority<T>::index(found.priority));
     };
-    if (is_sorted()) {
-      const T* first = slots_ + query;
-      for (std::int64_t slot = 0; slot < length_; ++slot)
-        put(slot, {first[slot * kSlotSize], first[slot * kSlotSize + kBlockSize]});
-    } else {
-      auto rest = heap(query);
-      for (std::int64_t slot = length_ - 1; slot >= 0; --slot) put(slot, rest.pop());
+    for (int query = 0; query < count; ++query) {
+      if (is_sorted()) {
+        const int lane = query % kLanes<T>;
+        auto* rows = lists(query - lane).rows;
+        T* numbers = reinterpret_cast<T*>(rows);
+        for (std::int64_t slot = 0; lane == 0 && slot < length_; ++slot) {
+          const Lanes found = Keys::unpack(rows[slot]);
+          found.distance.store_aligned(numbers + 2 * slot * kLanes<T>);
+          found.priority.store_aligned(numbers + (2 * slot + 1) * kLanes<T>);
+        }
+        for (std::int64_t slot = 0; slot < length_; ++slot) {
+          put(query, slot,
+              {numbers[2 * slot * kLanes<T> + lane], numbers[(2 * slot + 1) * kLanes<T> + lane]});
+        }
+      } else {
+        auto rest = heap(query);
+        for (std::int64_t slot = length_ - 1; slot >= 0; --slot) put(query, slot, rest.pop());
+      }
+      for (std::int64_t slot = length_; slot < k; ++slot) put(query, slot, {kInfinity<T>, 0});
     }
-    for (std::int64_t slot = length_; slot < k; ++slot) put(slot, {kInfinity<T>, 0});
   }
 
  private:
   using Lanes = Candidate<Vector<T>>;
-  static constexpr std::int64_t kSlotSize = 2 * kBlockSize;
-  static constexpr Precedes<ByIndex> kPrecedes = {};
+  using Keys = SortKeys<T, ByIndex>;
+  using Distances = std::array<Vector<T>, kBlockSize>;
 
   POINTKIT_INLINE static Lanes nothing() { return {kInfinity<T>, T{0}}; }
-  POINTKIT_INLINE static Lanes read(const T* slot, int lane) {
-    return {load(slot + lane), load(slot + kBlockSize + lane)};
+  [[nodiscard]] POINTKIT_INLINE Lanes last(int lane) const {
+    return {load(last_ + lane), load(last_ + kBlockSize + lane)};
   }
-  POINTKIT_INLINE static void write(T* slot, int lane, const Lanes& lanes) {
-    lanes.distance.store_aligned(slot + lane);
-    lanes.priority.store_aligned(slot + kBlockSize + lane);
-  }
-  template <class Mask>
-  POINTKIT_INLINE static Lanes select(Mask mask, const Lanes& a, const Lanes& b) {
-    return {xsimd::select(mask, a.distance, b.distance),
-            xsimd::select(mask, a.priority, b.priority)};
+  POINTKIT_INLINE void set_last(int lane, const Lanes& lanes) {
+    lanes.distance.store_aligned(last_ + lane);
+    lanes.priority.store_aligned(last_ + kBlockSize + lane);
   }
 
   [[nodiscard]] bool is_sorted() const { return length_ <= kLongestSorted; }
-  [[nodiscard]] Heap<Candidate<T>, 1, Precedes<ByIndex>> heap(int query) const {
-    return {reinterpret_cast<Candidate<T>*>(slots_ + kSlotSize) + query * length_, length_, {}};
+  [[nodiscard]] POINTKIT_INLINE SortedLists<Keys> lists(int lane) const {
+    T* first = last_ + 2 * (kBlockSize + lane * round_up(length_, kBlockSize));
+    return {reinterpret_cast<typename Keys::Row*>(first), length_};
   }
-  [[nodiscard]] POINTKIT_INLINE auto is_hit(int lane, Vector<T> distances, T priority) const {
-    return wants(lane, distances, priority) &
+  [[nodiscard]] Heap<Candidate<T>, 1, Precedes<ByIndex>> heap(int query) const {
+    return {reinterpret_cast<Candidate<T>*>(last_ + 2 * kBlockSize) + query * length_, length_, {}};
+  }
+
+  // The padding of the last block has priority 0.
+  [[nodiscard]] POINTKIT_INLINE auto is_eligible(Vector<T> distances, T priority) const {
+    return (distances <= Vector<T>(priority > 0 ? high_ : -1)) &
            ((distances >= Vector<T>(low_)) | (distances <= Vector<T>(core_)));
   }
 
-  [[gnu::noinline]] void insert(int lane, unsigned wanted,
-                                const std::array<Vector<T>, kBlockSize>& distances,
-                                const T* priorities) {
+  [[gnu::noinline]] void add_to_lists(int lane, unsigned wanted, const Distances& distances,
+                                      const T* priorities) {
+    const auto row = [&](int i) __attribute__((always_inline)) {
+      const auto eligible = is_eligible(distances[i], priorities[i]);
+      return Keys::pack({xsimd::select(eligible, distances[i], Vector<T>(kInfinity<T>)),
+                         keep(eligible, Vector<T>(priorities[i]))});
+    };
+    const SortedLists<Keys> own = lists(lane);
+    if (own.prefers_merge(std::popcount(wanted))) {
+      std::array<typename Keys::Row, kBlockSize> block;
+      for (int i = 0; i < kBlockSize; ++i) block[i] = row(i);
+      for (std::size_t part = 0; part < block[0].size(); ++part) own.merge(block, part);
+    } else {
+      for (; wanted != 0; wanted &= wanted - 1) own.insert(row(std::countr_zero(wanted)));
+    }
+    set_last(lane, Keys::unpack(own.rows[length_ - 1]));
+  }
+
+  [[gnu::noinline]] void add_to_heaps(int lane, unsigned wanted, const Distances& distances,
+                                      const T* priorities) {
     for (; wanted != 0; wanted &= wanted - 1) {
       const int i = std::countr_zero(wanted);
-      if (priorities[i] == 0) return;  // the padding of the last block
-      const auto hits = is_hit(lane, distances[i], priorities[i]);
-      if (is_sorted()) {
-        insert_sorted(lane, select(hits, {distances[i], priorities[i]}, nothing()));
-      } else {
-        insert_in_heaps(lane, hits.mask(), distances[i], priorities[i]);
+      std::array<T, kLanes<T>> each;
+      distances[i].store_unaligned(each.data());
+      const auto hits =
+          wants(lane, distances[i], priorities[i]) & is_eligible(distances[i], priorities[i]);
+      for (std::uint64_t left = hits.mask(); left != 0; left &= left - 1) {
+        const int query = lane + std::countr_zero(left);
+        const auto own = heap(query);
+        own.replace_top({each[query - lane], priorities[i]});
+        last_[query] = own[0].distance;
+        last_[kBlockSize + query] = own[0].priority;
       }
-    }
-  }
-
-  // From the back, so that no step waits for the one before.
-  POINTKIT_INLINE void insert_sorted(int lane, const Lanes candidate) {
-    T* const first = slots_;
-    Lanes here = read(last_, lane);
-    auto before_here = kPrecedes(candidate, here);
-    for (T* slot = last_; slot > first; slot -= kSlotSize) {
-      const Lanes previous = read(slot - kSlotSize, lane);
-      const auto before_previous = kPrecedes(candidate, previous);
-      write(slot, lane, select(before_previous, previous, select(before_here, candidate, here)));
-      here = previous;
-      before_here = before_previous;
-    }
-    write(first, lane, select(before_here, candidate, here));
-  }
-
-  void insert_in_heaps(int lane, std::uint64_t hits, Vector<T> distances, T priority) {
-    std::array<T, kLanes<T>> each;
-    distances.store_unaligned(each.data());
-    for (; hits != 0; hits &= hits - 1) {
-      const int query = lane + std::countr_zero(hits);
-      const auto own = heap(query);
-      own.replace_top({each[query - lane], priority});
-      last_[query] = own[0].distance;
-      last_[kBlockSize + query] = own[0].priority;
     }
   }
 
@@ -166,7 +159,6 @@ class FirstK {
   T high_;
   T core_;
   std::int64_t length_;
-  T* slots_;
   T* last_;
 };
 
@@ -179,22 +171,19 @@ void find(const Search& search, Range blocks) {
     Traversal<T, Dims, Metric, FirstK<T, ByIndex>> traversal(search.index, search.queries, block,
                                                              first);
     const std::int64_t count = smaller(kBlockSize, search.queries.size - block * kBlockSize);
-    const auto first_slot = [&](int query) {
-      return Priority<T>::index(traversal.query_priorities()[query]) * k;
-    };
     // A block's results are scattered, so their lines are fetched while it searches.
+    std::array<std::int64_t, kBlockSize> first_slots;
     for (int query = 0; query < count; ++query) {
+      first_slots[query] = Priority<T>::index(traversal.query_priorities()[query]) * k;
       for (const Target& out : {search.distances, search.indices}) {
-        prefetch((out + first_slot(query)).data, 0,
+        prefetch((out + first_slots[query]).data, 0,
                  smaller(k * size_of(out.dtype), 4 * kCacheLine));
       }
     }
     traversal.run();
     visit_index(search.indices.dtype, [&]<class Index> {
-      for (int query = 0; query < count; ++query) {
-        first.write_results(query, k, search.distances.as<T>() + first_slot(query),
-                            search.indices.as<Index>() + first_slot(query));
-      }
+      first.write_results(count, k, first_slots.data(), search.distances.as<T>(),
+                          search.indices.as<Index>());
     });
   }
 }

@@ -21,7 +21,7 @@ struct Search {
 };
 
 POINTKIT_INLINE std::int64_t list_numbers(std::int64_t length) {
-  return 2 * kBlockSize * (length + 2);
+  return 2 * kBlockSize * (round_up(larger(length, 1), kBlockSize) + 1);
 }
 
 /// Searches for the points in these `blocks` of the queries, where `selection.is_nearest()`.
