@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "common/dispatch.h"
-#include "cpu/prefetch.h"
 #include "cpu/simd/convert.h"
 
 namespace pointkit::cpu {
@@ -46,25 +44,6 @@ detail::SharePlan detail::plan_shares(const Scatter& scatter, int threads) {
   }
   plan.grain = larger(std::ssize(plan.shares) * least / total, 1);
   return plan;
-}
-
-void detail::pick(Source indices, Range entries, const Share& share, simd::Picks& picks) {
-  const auto first = static_cast<std::uint64_t>(share.rows.begin - share.segment.rows.begin);
-  const std::int64_t size = share.rows.size();
-  visit_index(indices.dtype, [&]<class Index> {
-    const Index* index = indices.as<Index>();
-    std::int64_t count = 0;
-    // Without a branch, which would be unpredictable wherever rows are split.
-#pragma GCC unroll 4
-    for (std::int64_t entry = entries.begin; entry < entries.end; ++entry) {
-      const auto row = static_cast<std::int64_t>(static_cast<std::uint64_t>(index[entry]) - first);
-      prefetch(index + entry, kStreamAheadBytes);
-      picks.entries[count] = entry;
-      picks.rows[count] = row;
-      count += in_range(row, size) ? 1 : 0;
-    }
-    picks.count = static_cast<int>(count);
-  });
 }
 
 RoundSums::RoundSums(Target out, std::int64_t width, bool streaming)

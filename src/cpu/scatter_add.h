@@ -40,9 +40,6 @@ struct SharePlan {
 
 SharePlan plan_shares(const Scatter& scatter, int threads);
 
-/// Lists those of `entries`, at most Picks::kCapacity, that go to the share's rows.
-void pick(Source indices, Range entries, const Share& share, simd::Picks& picks);
-
 }  // namespace detail
 
 /// For each share: zeroes its sums, calls `add(share, picks, sums)` until all its entries are in,
@@ -50,6 +47,7 @@ void pick(Source indices, Range entries, const Share& share, simd::Picks& picks)
 template <class Add, class Finish>
 void scatter_add(const Scatter& scatter, const Context& context, const Add& add,
                  const Finish& finish) {
+  const auto pick = for_active_isa([]<Isa isa> { return &simd::pick_entries<isa>; });
   const int threads = thread_count(context);
   const detail::SharePlan plan = detail::plan_shares(scatter, threads);
   const std::int64_t count = std::ssize(plan.shares);
@@ -62,9 +60,11 @@ void scatter_add(const Scatter& scatter, const Context& context, const Add& add,
     for (const Share& share : std::span(plan.shares).subspan(range.begin, range.size())) {
       std::memset(sums.data, 0, share.rows.size() * share.columns.size() * sum_bytes);
       const Range entries = share.segment.entries;
+      const std::int64_t start = share.segment.rows.begin;
+      const Range owned = {share.rows.begin - start, share.rows.end - start};
       for (auto first = entries.begin; first < entries.end; first += simd::Picks::kCapacity) {
         const Range run = {first, smaller(first + simd::Picks::kCapacity, entries.end)};
-        detail::pick(scatter.indices, run, share, picks);
+        pick(scatter.indices, run, owned, picks);
         add(share, picks, sums);
       }
       finish(share, sums);

@@ -36,14 +36,20 @@ void stack_group_points(const ConstView& features, const ConstView& indices,
 
 void scatter_groups(Source grad_y, const Groups& groups, Source indices,
                     std::span<const Segment> segments, Target rows, const Context& context) {
+  const Scatter scatter = {indices, segments, groups.channels(), widened(grad_y.dtype)};
+  const RoundSums round_sums(rows, groups.channels());
+  // With one channel or one slot, there is nothing to transpose.
+  if (groups.all_channels == 1 || groups.size == 1) {
+    return scatter_add(scatter, context,
+                       AddRows(grad_y + groups.first_channel, groups.all_channels), round_sums);
+  }
   const auto kernel = for_active_isa([]<Isa isa> { return &simd::add_groups<isa>; });
   const auto add = [&](const Share& share, const simd::Picks& picks, Target sums) {
     if (picks.count > 0)
       kernel(grad_y + groups.first_channel * groups.size, groups.all_channels, groups.size,
              share.columns, picks, sums);
   };
-  scatter_add({indices, segments, groups.channels(), widened(grad_y.dtype)}, context, add,
-              RoundSums(rows, groups.channels()));
+  scatter_add(scatter, context, add, round_sums);
 }
 
 }  // namespace pointkit::cpu

@@ -51,7 +51,9 @@ TEST_P(Operators, GroupingAndItsGradientMatchPlainLoops) {
     check(dtype, 2, 5, 1100);
     check(dtype, 5000, 3, 7);
   }
-  check(DType::float64, 1000, 67, 16);  // large enough to stream
+  // Large enough to stream, with and without slots that fill whole cache lines.
+  check(DType::float64, 1000, 67, 16);
+  check(DType::float64, 1100, 67, 15);
 }
 
 }  // namespace

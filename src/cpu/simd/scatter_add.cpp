@@ -8,6 +8,38 @@
 namespace pointkit::cpu::simd {
 namespace {
 
+template <class Index>
+int pick(const Index* indices, Range entries, Range rows, Picks& picks) {
+  constexpr int kAtOnce = 32;
+  const auto row_of = [&](std::int64_t entry) {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(indices[entry]) - rows.begin);
+  };
+  std::int64_t count = 0;
+  std::int64_t entry = entries.begin;
+  // Vectors, for as long as every entry is picked.
+  for (; entry + kAtOnce <= entries.end; entry += kAtOnce, count += kAtOnce) {
+    prefetch(indices + entry, kStreamAheadBytes, kAtOnce * sizeof(Index));
+    std::int64_t outside = 0;
+#pragma omp simd reduction(| : outside)
+    for (std::int64_t i = 0; i < kAtOnce; ++i) {
+      picks.entries[count + i] = entry + i;
+      picks.rows[count + i] = row_of(entry + i);
+      outside |= in_range(row_of(entry + i), rows.size()) ? 0 : 1;
+    }
+    if (outside != 0) break;
+  }
+  // Without a branch, which would be unpredictable wherever rows are split.
+#pragma GCC unroll 4
+  for (; entry < entries.end; ++entry) {
+    const std::int64_t row = row_of(entry);
+    prefetch(indices + entry, kStreamAheadBytes);
+    picks.entries[count] = entry;
+    picks.rows[count] = row;
+    count += in_range(row, rows.size()) ? 1 : 0;
+  }
+  return static_cast<int>(count);
+}
+
 template <class T, class Sum>
 void add_picked(const T* values, std::int64_t stride, std::int64_t width, const Picks& picks,
                 Sum* sums) {
@@ -26,6 +58,12 @@ void add_picked(const T* values, std::int64_t stride, std::int64_t width, const 
 }
 
 }  // namespace
+
+template <>
+void pick_entries<kIsa>(Source indices, Range entries, Range rows, Picks& picks) {
+  picks.count = visit_index(
+      indices.dtype, [&]<class Index> { return pick(indices.as<Index>(), entries, rows, picks); });
+}
 
 template <>
 void add_rows<kIsa>(Source values, std::int64_t stride, std::int64_t width, const Picks& picks,

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "common/elements.h"
+#include "common/range.h"
 #include "cpu/isa.h"
 
 namespace pointkit::cpu::simd {
@@ -16,6 +17,10 @@ struct Picks {
   std::array<std::int64_t, kCapacity> entries;
   std::array<std::int64_t, kCapacity> rows;
 };
+
+/// Lists those of `entries`, at most Picks::kCapacity, whose index is in `rows`.
+template <Isa>
+void pick_entries(Source indices, Range entries, Range rows, Picks& picks);
 
 /// sums[row, :width] += values[entry * stride + (0 to width)] for each pick.
 template <Isa>

@@ -51,6 +51,9 @@ void gather(const Grouping& grouping, Segment segment, const void** rows, T* sta
   const std::int64_t capacity = piece * slots;
 
   T* out = grouping.y.as<T>() + segment.entries.begin * (grouping.lead + channels) * slots;
+  // Where each vector is a whole cache line, its way to memory overlaps with the next transposes.
+  const bool skips_staging = kVectorBytes == kCacheLine && grouping.streaming &&
+                             slots % kLanes<T> == 0 && bytes_to_line(out) == 0;
   std::int64_t staged = 0;
   const auto flush = [&] {
     write_out(out, staging, staged * kItem, grouping.streaming);
@@ -65,6 +68,14 @@ void gather(const Grouping& grouping, Segment segment, const void** rows, T* sta
                                                           : grouping.zero_row;
       }
     });
+    if (skips_staging) {
+      const std::int64_t lead = grouping.lead * slots;
+      if (lead > 0) write_out(out, grouping.prefix.as<T>() + centre * lead, lead * kItem, true);
+      const auto row = [&](std::int64_t s) { return static_cast<const T*>(rows[s]); };
+      transpose<T, kVectorBytes, true>(row, slots, channels, out + lead);
+      out += lead + channels * slots;
+      continue;
+    }
     for (std::int64_t channel = 0; channel < grouping.lead; ++channel) {
       if (staged + slots > capacity) flush();
       std::memcpy(staging + staged,
@@ -84,19 +95,16 @@ void gather(const Grouping& grouping, Segment segment, const void** rows, T* sta
   finish_streaming();
 }
 
-// For few columns, or else for one slot.
+// For few columns.
 template <int Columns, class T>
 void add_untiled(const T* grad_y, std::int64_t channels, std::int64_t slots, Range columns,
                  const Picks& picks, Widened<T>* sums) {
   std::int64_t centre = picks.entries[0] / slots;
   for (int k = 0; k < picks.count; ++k) {
     const std::int64_t entry = picks.entries[k];
-    if (slots == 1) centre = entry;
     while (entry >= (centre + 1) * slots) ++centre;
     const T* first = grad_y + (centre * (channels - 1) + columns.begin) * slots + entry;
     prefetch(first, kStreamAheadBytes);
-    if constexpr (Columns == 0)
-      add_row(first, columns.size(), sums + picks.rows[k] * columns.size());
     for (int c = 0; c < Columns; ++c)
       sums[picks.rows[k] * Columns + c] += convert<Widened<T>>(first[c * slots]);
   }
@@ -130,9 +138,7 @@ void add(const T* grad_y, std::int64_t channels, std::int64_t slots, Range colum
           prefetch(sums + picks.rows[smaller(k + kRowsAhead, picks.count - 1)] * columns.size(),
                    (first - columns.begin) * sizeof(*sums), width * sizeof(*sums));
         } else {
-          // The same part of the next centre's group, a slot's worth at a time.
-          const std::int64_t slot_bytes = width * sizeof(T);
-          prefetch(row(0), channels * slots * sizeof(T) + (k - begin) * slot_bytes, slot_bytes);
+          prefetch_stream(row(0) + (k - begin) * width, width * sizeof(T));
         }
         add_row(&staging[(picks.entries[k] - first_entry) * width], width,
                 sums + picks.rows[k] * columns.size() + (first - columns.begin));
@@ -160,10 +166,13 @@ template <>
 void add_groups<kIsa>(Source grad_y, std::int64_t channels, std::int64_t slots, Range columns,
                       const Picks& picks, Target sums) {
   visit_float(grad_y.dtype, [&]<class T> {
-    if (columns.size() > kFewChannels && slots > 1)
-      return add(grad_y.as<T>(), channels, slots, columns, picks, sums.as<Widened<T>>());
     visit_few(columns.size(), [&]<int Columns> {
-      add_untiled<Columns>(grad_y.as<T>(), channels, slots, columns, picks, sums.as<Widened<T>>());
+      if constexpr (Columns == 0) {
+        add(grad_y.as<T>(), channels, slots, columns, picks, sums.as<Widened<T>>());
+      } else {
+        add_untiled<Columns>(grad_y.as<T>(), channels, slots, columns, picks,
+                             sums.as<Widened<T>>());
+      }
     });
   });
 }

@@ -38,14 +38,16 @@ POINTKIT_INLINE auto load_tile(const Row& row, std::int64_t column) {
   return tile;
 }
 
-/// out[c * row_count + r] = row(r)[c]. It reads nothing but those elements.
-template <class T, int Bytes = kVectorBytes, class Row>
+/// out[c * row_count + r] = row(r)[c]. It reads nothing but those elements. With `Streams`,
+/// `out` is aligned, and the rows fill whole vectors.
+template <class T, int Bytes = kVectorBytes, bool Streams = false, class Row>
 POINTKIT_INLINE void transpose(const Row& row, std::int64_t row_count, std::int64_t column_count,
                                T* out) {
   constexpr int kRows = kLanes<T, Bytes>;
   constexpr int kColumns = kTileColumns<T>;
   if constexpr (Bytes > 16) {
-    if (row_count <= kRows / 2) return transpose<T, Bytes / 2>(row, row_count, column_count, out);
+    if (!Streams && row_count <= kRows / 2)
+      return transpose<T, Bytes / 2>(row, row_count, column_count, out);
   } else if (row_count == 1) {
     std::memcpy(out, row(0), column_count * sizeof(T));
     return;
@@ -69,7 +71,8 @@ POINTKIT_INLINE void transpose(const Row& row, std::int64_t row_count, std::int6
       const auto tile = load_tile<T, Bytes>([&](int lane) { return rows[lane]; }, c);
 #pragma GCC unroll 8
       for (int i = 0; i < kColumns; ++i) {
-        tile[i].store_unaligned(reinterpret_cast<std::uint8_t*>(out + (c + i) * row_count + r));
+        auto* to = reinterpret_cast<std::uint8_t*>(out + (c + i) * row_count + r);
+        Streams ? stream(to, tile[i]) : tile[i].store_unaligned(to);
       }
     }
   }
