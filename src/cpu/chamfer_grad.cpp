@@ -4,6 +4,7 @@
 
 #include "cpu/chamfer.h"
 #include "cpu/converted.h"
+#include "cpu/prefetch.h"
 #include "cpu/scatter_add.h"
 #include "cpu/search.h"
 
@@ -18,10 +19,18 @@ class RealSide {
         side_(side),
         norm_(norm) {}
 
-  [[nodiscard]] simd::ChamferSide elements() const {
-    return {points_.elements(),    source(side_.indices),
-            grad_dist_.elements(), side_.points.size() / side_.points.extent(-1),
-            side_.slots,           norm_};
+  [[nodiscard]] simd::ChamferSide elements(std::int64_t clouds) const {
+    // With its sums and the other cloud, one of this size fills the second-level cache.
+    constexpr std::int64_t kSmallCloudBytes = std::int64_t{256} * 1024;
+    const Source points = points_.elements();
+    const bool are_small = side_.points.size() * size_of(points.dtype) <= clouds * kSmallCloudBytes;
+    return {points,
+            source(side_.indices),
+            grad_dist_.elements(),
+            side_.points.size() / side_.points.extent(-1),
+            side_.slots,
+            norm_,
+            are_small};
   }
 
  private:
@@ -39,12 +48,19 @@ void write_gradient(const simd::ChamferSide& own, const simd::ChamferSide& other
   const std::int64_t dims = gradient.extent(-1);
   const RoundSums round_sums(target(gradient), dims);
   const auto add = [&](const Share& share, const simd::Picks& picks, Target sums) {
+    if (own.has_small_clouds && picks.count > 0 &&
+        picks.entries[0] == share.segment.entries.begin) {
+      prefetch((own.points + share.rows.begin * dims).data, 0,
+               share.rows.size() * dims * size_of(sums.dtype));
+    }
     subtract(own, other, dims, share.rows.begin, picks, sums);
   };
   const auto finish = [&](const Share& share, Target sums) {
     const Range partners = own_to_other[segment_at(own_to_other, share.rows.begin)].rows;
-    add_own(own, other, dims, {share.rows, partners}, sums);
-    round_sums({share.segment, share.rows, {0, dims}}, sums);
+    const bool rounds = gradient.dtype() != sums.dtype;
+    add_own(own, other, dims, {share.rows, partners}, sums,
+            rounds ? sums : target(gradient) + share.rows.begin * dims);
+    if (rounds) round_sums({share.segment, share.rows, {0, dims}}, sums);
   };
   scatter_add({other.indices, with_slots(other_to_own, other.slots), simd::padded_dims(dims),
                own.points.dtype, false},
@@ -61,13 +77,13 @@ void chamfer_distance_grad(const ChamferGradSide& x, const ChamferGradSide& y,
                            const CloudPairs& pairs, DType distance_dtype, const Context& context) {
   const RealSide real_x(x, distance_dtype, pairs.selection.norm, context);
   const RealSide real_y(y, distance_dtype, pairs.selection.norm, context);
+  const simd::ChamferSide of_x = real_x.elements(pairs.x.count);
+  const simd::ChamferSide of_y = real_y.elements(pairs.x.count);
   if (x.grad_points) {
-    write_gradient(real_x.elements(), real_y.elements(), pairs.x_to_y, pairs.y_to_x, *x.grad_points,
-                   context);
+    write_gradient(of_x, of_y, pairs.x_to_y, pairs.y_to_x, *x.grad_points, context);
   }
   if (y.grad_points) {
-    write_gradient(real_y.elements(), real_x.elements(), pairs.y_to_x, pairs.x_to_y, *y.grad_points,
-                   context);
+    write_gradient(of_y, of_x, pairs.y_to_x, pairs.x_to_y, *y.grad_points, context);
   }
 }
 

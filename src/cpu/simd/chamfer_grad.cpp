@@ -1,6 +1,7 @@
 #include "cpu/simd/chamfer_grad.h"
 
 #include <array>
+#include <cstring>
 
 #include "common/dispatch.h"
 #include "cpu/prefetch.h"
@@ -10,8 +11,8 @@ namespace pointkit::cpu::simd {
 namespace {
 
 // The terms (2 * grad_dist[entry]) * (from[i] - to[j]), or for the Manhattan distance with the
-// sign.
-template <class T, int Dims>
+// sign. The plain ones have one slot and the squared distance.
+template <class T, int Dims, bool IsPlain>
 class Terms {
  public:
   static constexpr int kBytes = kBytesFor<T, 4>;
@@ -21,6 +22,7 @@ class Terms {
       : dims_(dims),
         slots_(from.slots),
         is_manhattan_(from.norm == Norm::l1),
+        prefetches_(!to.has_small_clouds),
         grad_(from.grad_dist.as<T>()),
         from_(from.points.as<T>()),
         to_(to.points.as<T>()),
@@ -29,21 +31,25 @@ class Terms {
 
   [[nodiscard]] std::int64_t dims() const { return Dims > 0 ? Dims : dims_; }
 
-  [[nodiscard]] std::int64_t slots() const { return slots_; }
+  [[nodiscard]] std::int64_t slots() const { return IsPlain ? 1 : slots_; }
 
   POINTKIT_INLINE Vector<T, kBytes> operator()(std::int64_t entry, std::int64_t i, std::int64_t j,
                                                std::int64_t axis) const {
     using Lanes = Vector<T, kBytes>;
     const Lanes offset = coordinates(from_, i * dims() + axis, from_size_) -
                          coordinates(to_, j * dims() + axis, to_size_);
-    if (!is_manhattan_) [[likely]] {
+    if (IsPlain || !is_manhattan_) {
       return (2 * grad_[entry]) * offset;
     }
     return keep(offset > Lanes(T{0}), Lanes(grad_[entry])) -
            keep(offset < Lanes(T{0}), Lanes(grad_[entry]));
   }
 
-  POINTKIT_INLINE void prefetch_target(std::int64_t j) const { prefetch(to_ + j * dims()); }
+  [[nodiscard]] bool prefetches() const { return prefetches_; }
+  POINTKIT_INLINE void prefetch_target(std::int64_t j) const {
+    prefetch(to_ + j * dims());
+    prefetch(to_ + j * dims(), kBytes - 1);
+  }
 
  private:
   // Spare lanes hold the next point's coordinates, and end up in the padding of the sums.
@@ -60,6 +66,7 @@ class Terms {
   std::int64_t dims_;
   std::int64_t slots_;
   bool is_manhattan_;
+  bool prefetches_;
   const T* grad_;
   const T* from_;
   const T* to_;
@@ -67,11 +74,11 @@ class Terms {
   std::int64_t to_size_;
 };
 
-template <class T, int Dims>
-void subtract(const Terms<T, Dims> terms, std::int64_t first_row, const Picks& picks, T* sums) {
+template <class T, class Terms>
+void subtract(const Terms terms, std::int64_t first_row, const Picks& picks, T* sums) {
   const int count = picks.count;
   for (int k = 0; k < count; ++k) {
-    if (k + kRowsAhead < count) {
+    if (terms.prefetches() && k + kRowsAhead < count) {
       const std::int64_t coming = picks.rows[k + kRowsAhead];
       terms.prefetch_target(first_row + coming);
       prefetch(sums + coming * padded_dims(terms.dims()));
@@ -79,34 +86,56 @@ void subtract(const Terms<T, Dims> terms, std::int64_t first_row, const Picks& p
     const std::int64_t row = picks.rows[k];
     const std::int64_t entry = picks.entries[k];
     const std::int64_t chooser = terms.slots() > 1 ? entry / terms.slots() : entry;
-    for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms<T, Dims>::kStep) {
+    for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms::kStep) {
       T* sum = sums + row * padded_dims(terms.dims()) + axis;
-      (load<Terms<T, Dims>::kBytes>(sum) - terms(entry, chooser, first_row + row, axis))
+      (load<Terms::kBytes>(sum) - terms(entry, chooser, first_row + row, axis))
           .store_unaligned(sum);
     }
   }
 }
 
-template <class T, int Dims, class Index>
-void add(const Terms<T, Dims> terms, const Index* indices, Segment segment, T* sums) {
+template <class T, class Terms, class Index>
+void add(const Terms terms, const Index* indices, Segment segment, const T* sums, T* out) {
+  const std::int64_t size = segment.entries.size() * terms.dims();
   for (std::int64_t row = 0; row < segment.entries.size(); ++row) {
     const std::int64_t i = segment.entries.begin + row;
     const Range entries = {i * terms.slots(), (i + 1) * terms.slots()};
     prefetch(indices + entries.begin, kStreamAheadBytes);
-    if (entries.begin + kRowsAhead < segment.entries.end * terms.slots()) {
+    if (terms.prefetches() && entries.begin + kRowsAhead < segment.entries.end * terms.slots()) {
       const std::int64_t coming = indices[entries.begin + kRowsAhead];
       if (in_range(coming, segment.rows.size())) terms.prefetch_target(segment.rows.begin + coming);
     }
-    for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms<T, Dims>::kStep) {
-      auto sum = load<Terms<T, Dims>::kBytes>(sums + row * padded_dims(terms.dims()) + axis);
+    for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms::kStep) {
+      auto sum = load<Terms::kBytes>(sums + row * padded_dims(terms.dims()) + axis);
       for (auto entry = entries.begin; entry < entries.end; ++entry) {
         const std::int64_t index = indices[entry];
         if (in_range(index, segment.rows.size()))
           sum += terms(entry, i, segment.rows.begin + index, axis);
       }
-      sum.store_unaligned(sums + row * terms.dims() + axis);
+      const std::int64_t at = row * terms.dims() + axis;
+      if (at + Terms::kStep <= size) [[likely]] {
+        sum.store_unaligned(out + at);
+      } else {
+        std::array<T, Terms::kStep> last;
+        sum.store_unaligned(last.data());
+        std::memcpy(out + at, last.data(), (size - at) * sizeof(T));
+      }
     }
   }
+}
+
+template <class Body>
+POINTKIT_INLINE void with_terms(const ChamferSide& from, const ChamferSide& to, std::int64_t dims,
+                                const Body& body) {
+  visit_real(from.points.dtype, [&]<class T> {
+    visit_dims(dims, [&]<int Dims> {
+      if constexpr (Dims > 0) {
+        if (from.slots == 1 && from.norm == Norm::l2)
+          return body(Terms<T, Dims, true>(from, to, dims));
+      }
+      body(Terms<T, Dims, false>(from, to, dims));
+    });
+  });
 }
 
 }  // namespace
@@ -115,23 +144,21 @@ template <>
 void subtract_chosen_terms<kIsa>(const ChamferSide& own, const ChamferSide& other,
                                  std::int64_t dims, std::int64_t first_row, const Picks& picks,
                                  Target sums) {
-  visit_real(sums.dtype, [&]<class T> {
-    visit_dims(dims, [&]<int Dims> {
-      subtract(Terms<T, Dims>(other, own, dims), first_row, picks, sums.as<T>());
-    });
-  });
+  with_terms(other, own, dims,
+             [&]<class T, int Dims, bool IsPlain>(const Terms<T, Dims, IsPlain>& terms) {
+               subtract(terms, first_row, picks, sums.as<T>());
+             });
 }
 
 template <>
 void add_own_terms<kIsa>(const ChamferSide& own, const ChamferSide& other, std::int64_t dims,
-                         Segment segment, Target sums) {
-  visit_real(sums.dtype, [&]<class T> {
-    visit_dims(dims, [&]<int Dims> {
-      visit_index(own.indices.dtype, [&]<class Index> {
-        add(Terms<T, Dims>(own, other, dims), own.indices.as<Index>(), segment, sums.as<T>());
-      });
-    });
-  });
+                         Segment segment, Target sums, Target out) {
+  with_terms(own, other, dims,
+             [&]<class T, int Dims, bool IsPlain>(const Terms<T, Dims, IsPlain>& terms) {
+               visit_index(own.indices.dtype, [&]<class Index> {
+                 add(terms, own.indices.as<Index>(), segment, sums.as<T>(), out.as<T>());
+               });
+             });
 }
 
 }  // namespace pointkit::cpu::simd

@@ -18,6 +18,7 @@ struct ChamferSide {
   std::int64_t row_count;
   std::int64_t slots;
   Norm norm;
+  bool has_small_clouds;  ///< such are fetched whole and in order, and not point by point
 };
 
 /// A point takes one short vector, so its sums are padded to whole vectors.
@@ -28,9 +29,10 @@ template <Isa>
 void subtract_chosen_terms(const ChamferSide& own, const ChamferSide& other, std::int64_t dims,
                            std::int64_t first_row, const Picks& picks, Target sums);
 
-/// Adds each point of `segment.entries` its own terms, and packs the sums to `dims` a row.
+/// Adds each point of `segment.entries` its own terms, and writes the sums to `out`, `dims` a row.
+/// That may be `sums` itself.
 template <Isa>
 void add_own_terms(const ChamferSide& own, const ChamferSide& other, std::int64_t dims,
-                   Segment segment, Target sums);
+                   Segment segment, Target sums, Target out);
 
 }  // namespace pointkit::cpu::simd
