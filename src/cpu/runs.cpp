@@ -10,6 +10,7 @@
 #include "cpu/prefetch.h"
 #include "cpu/radix_sort.h"
 #include "cpu/simd/convert.h"
+#include "cpu/unpack_keys.h"
 
 // An item is one word of an entry's key above the entry's number, so sorting items is stable. The
 // most significant word goes first, and further words are needed only while some entries tie.
@@ -34,25 +35,6 @@ void copy_first_rows(const simd::RunArrays arrays, Range runs, const From* from,
     } else {
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < width; ++i) to[run * width + i] = static_cast<To>(row[i]);
-    }
-  }
-}
-
-// `bias` is what `ordinal` added, in the bits that `To` has.
-template <class To>
-void unpack_keys(const std::uint64_t* keys, Range runs,
-                 std::span<const Span<std::uint64_t>> columns, std::uint64_t bias, To* to) {
-  constexpr std::int64_t kRowsInCache = 256;
-  const std::int64_t width = std::ssize(columns);
-  for (std::int64_t first = runs.begin; first < runs.end; first += kRowsInCache) {
-    const std::int64_t end = smaller(first + kRowsInCache, runs.end);
-    int shift = 0;
-    for (std::int64_t column = width - 1; column >= 0; shift += key_bits(columns[column--])) {
-      const std::uint64_t low = columns[column].low - bias;
-      const std::uint64_t mask = (std::uint64_t{1} << key_bits(columns[column])) - 1;
-      for (std::int64_t run = first; run < end; ++run) {
-        to[run * width + column] = static_cast<To>(low + (keys[run] >> shift & mask));
-      }
     }
   }
 }

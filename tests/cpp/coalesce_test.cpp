@@ -90,7 +90,10 @@ TEST_P(Operators, CoalesceMatchesAPlainLoopForEveryReduction) {
     for (const DType dtype : {DType::float16, DType::bfloat16, DType::float32, DType::float64,
                               DType::int32, DType::int64}) {
       if (reduce == Reduce::mean && !is_float(dtype)) continue;
-      for (const std::int64_t width : {0, 1, 3, 4, 17}) check(dtype, reduce, 40, width, 2);
+      for (const std::int64_t width : {0, 1, 3, 4, 17}) {
+        check(dtype, reduce, 40, width, 2);  // few enough keys to be summed without a sort
+        check(dtype, reduce, 40, width, 15);
+      }
     }
     for (const std::int64_t width : kEdgeSizes) check(DType::float32, reduce, 20, width, 1);
     check(DType::float32, reduce, 0, 2, 1);

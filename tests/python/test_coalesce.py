@@ -36,6 +36,20 @@ def test_matches_numpy(seed, dtype, reduce, size, trailing, given_type, index_dt
     assert_same_bits(found.values, oracles.merged_rows(found.inverse, values, reduce))
 
 
+@pytest.mark.parametrize("extents", [(1,), (33,), (500, 1, 300), (512, 512), (513, 512)])
+@pytest.mark.parametrize("corner", [-7, 2**62])
+def test_sums_match_on_both_sides_of_the_density_that_needs_no_sort(extents, corner):
+    rng = np.random.default_rng(0)
+    cells = rng.integers(0, extents, (2**16, len(extents)))
+    values = rng.normal(size=(2**16, 3)).astype(np.float32)
+    keys = np.ravel_multi_index(cells.T, extents)
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    found = coalesce(cells + corner, values)
+    assert_same_bits(found.indices, cells[first] + corner)
+    assert_same_bits(found.inverse, inverse)
+    assert_same_bits(found.values, oracles.merged_rows(inverse, values, "sum"))
+
+
 def test_coordinates_wider_than_a_key_stay_apart():
     found = coalesce(np.repeat([[999_999], [5], [999_999]], 4, axis=1), [1, 2, 3])
     assert (found.indices.tolist(), found.values.tolist()) == ([[5] * 4, [999_999] * 4], [2, 4])
