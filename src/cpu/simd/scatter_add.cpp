@@ -40,16 +40,23 @@ int pick(const Index* indices, Range entries, Range rows, Picks& picks) {
   return static_cast<int>(count);
 }
 
+// Rows that fill no vector.
+template <int Width, class T, class Sum>
+void add_narrow(const T* values, std::int64_t stride, const Picks& picks, Sum* sums) {
+  for (int k = 0; k < picks.count; ++k) {
+    const T* row = values + picks.entries[k] * stride;
+    Sum* sum = sums + picks.rows[k] * Width;
+    for (int i = 0; i < Width; ++i) sum[i] += convert<Sum>(row[i]);
+  }
+}
+
 template <class T, class Sum>
 void add_picked(const T* values, std::int64_t stride, std::int64_t width, const Picks& picks,
                 Sum* sums) {
+  if (width == 1) return add_narrow<1>(values, stride, picks, sums);
+  if (width == 2) return add_narrow<2>(values, stride, picks, sums);
+  if (width == 3) return add_narrow<3>(values, stride, picks, sums);
   const int count = picks.count;
-  if (width == 1) {
-    for (int k = 0; k < count; ++k) {
-      sums[picks.rows[k]] += convert<Sum>(values[picks.entries[k] * stride]);
-    }
-    return;
-  }
   for (int k = 0; k < count; ++k) {
     prefetch(sums + picks.rows[smaller(k + kShortRowsAhead, count - 1)] * width);
     prefetch(values + picks.entries[k] * stride, kStreamAheadBytes);
