@@ -87,3 +87,13 @@ def test_a_real_sweep_full_of_duplicates(data):
 def test_errors(options, message):
     with pytest.raises(ValueError, match=re.escape(f"farthest_point_sample: {message}")):
         farthest_point_sample(np.ones((2, 4, 3)), **options)
+
+
+def test_duplicates_are_sampled_in_order_where_subnormals_are_read_as_zero():
+    torch = pytest.importorskip("torch")
+    torch.set_flush_denormal(True)
+    try:
+        samples = farthest_point_sample(np.ones((40, 3), np.float32), 40)
+    finally:
+        torch.set_flush_denormal(False)
+    assert samples.tolist() == list(range(40))

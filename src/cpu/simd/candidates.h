@@ -7,6 +7,9 @@
 
 namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
 
+/// Added to the upper half of a key, since a program can have subnormal doubles read as 0.
+constexpr std::int32_t kOfLeastNormalDouble = 0x0010'0000;
+
 template <class Number>
 struct Candidate {
   Number distance;
@@ -82,10 +85,9 @@ struct SortKeys<float, ByIndex> {
  private:
   using Bytes = Vector<std::uint8_t>;
 
-  // No key may be subnormal, as a program can have those read as 0. By index, no candidate is 0.
+  // By index, the upper half is a priority, and that of a candidate is never 0.
   POINTKIT_INLINE static Bytes reversed(Bytes distances) {
     constexpr std::int32_t kOfInfinity = 0x7F80'0000;
-    constexpr std::int32_t kOfLeastNormalDouble = 0x0010'0000;
     const Vector<std::int32_t> top(kOfInfinity + (ByIndex ? 0 : kOfLeastNormalDouble));
     return xsimd::bitwise_cast<std::uint8_t>(top - xsimd::bitwise_cast<std::int32_t>(distances));
   }

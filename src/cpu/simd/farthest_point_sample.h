@@ -8,9 +8,9 @@
 
 namespace pointkit::cpu::simd {
 
-/// Enough for an index of `size` points: a distance for each, and two numbers for each box.
+/// Enough for an index of `size` points: a distance for each, and three numbers for each box.
 POINTKIT_INLINE std::int64_t sampling_numbers(std::int64_t size) {
-  return round_up(size + size / 4, kBlockSize) + 2 * kFanOut * (kMaxLevels + 2);
+  return round_up(size + size / 4, kBlockSize) + 2 * kFanOut * (kMaxLevels + 4);
 }
 
 /// Writes `count` samples, at most as many as `index` has. It is of `points`, and has `start`.
