@@ -48,8 +48,8 @@ void write_gradient(const simd::ChamferSide& own, const simd::ChamferSide& other
   const std::int64_t dims = gradient.extent(-1);
   const RoundSums round_sums(target(gradient), dims);
   const auto add = [&](const Share& share, const simd::Picks& picks, Target sums) {
-    if (own.has_small_clouds && picks.count > 0 &&
-        picks.entries[0] == share.segment.entries.begin) {
+    const std::int64_t end_of_first_picks = share.segment.entries.begin + simd::Picks::kCapacity;
+    if (own.has_small_clouds && picks.count > 0 && picks.entries[0] < end_of_first_picks) {
       prefetch((own.points + share.rows.begin * dims).data, 0,
                share.rows.size() * dims * size_of(sums.dtype));
     }

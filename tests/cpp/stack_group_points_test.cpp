@@ -51,9 +51,30 @@ TEST_P(Operators, GroupingAndItsGradientMatchPlainLoops) {
     check(dtype, 2, 5, 1100);
     check(dtype, 5000, 3, 7);
   }
-  // Large enough to stream, with and without slots that fill whole cache lines.
-  check(DType::float64, 1000, 67, 16);
-  check(DType::float64, 1100, 67, 15);
+  check(DType::float64, 1100, 67, 15);  // large enough to stream
+}
+
+TEST_P(Operators, GroupsOfWholeCacheLinesStreamToAnyAddress) {
+  const Shape shape = {1000, 67, 16};
+  const std::int64_t size = shape[0] * shape[1] * shape[2];
+  const Array features(DType::float64, {kRows, shape[1]}, hostile(10));
+  const Array indices(DType::int32, {shape[0], shape[2]}, between(0, kRows - 1));
+  const std::vector<std::int64_t> feature_counts = {kRows};
+  const std::vector<std::int64_t> index_counts = {shape[0]};
+  for (const std::uintptr_t past_line : {0, 8}) {
+    const Array y(DType::float64, {size + 8}, Values(size + 8));
+    const auto address = reinterpret_cast<std::uintptr_t>((*y).data());
+    const auto first = static_cast<std::int64_t>((past_line - address) % 64 / sizeof(double));
+    stack_group_points(*features, view(feature_counts), *indices, view(index_counts),
+                       y.from(first, shape), context);
+    Values expected(size + 8);
+    for (std::int64_t i = 0; i < size; ++i) {
+      const std::int64_t centre = i / (shape[1] * shape[2]);
+      const auto row = static_cast<std::int64_t>(indices[centre * shape[2] + i % shape[2]]);
+      expected[first + i] = features[row * shape[1] + i / shape[2] % shape[1]];
+    }
+    ASSERT_TRUE(y.holds(expected));
+  }
 }
 
 }  // namespace

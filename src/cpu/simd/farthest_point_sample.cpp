@@ -35,14 +35,8 @@ POINTKIT_INLINE std::uint32_t* append(std::uint32_t* end, std::uint32_t first, s
   return end + kBits.count[mask];
 }
 
-template <class T>
-struct Farthest {
-  T distance;
-  T priority;
-};
-
 template <int Count>
-POINTKIT_INLINE Farthest<double> farthest_of(const double* distances, const double* priorities) {
+POINTKIT_INLINE Candidate<double> farthest_of(const double* distances, const double* priorities) {
   constexpr int kBytes = kBytesFor<double, Count>;
   using Lanes = Vector<double, kBytes>;
   Lanes greatest = load<kBytes>(distances);
@@ -59,7 +53,7 @@ POINTKIT_INLINE Farthest<double> farthest_of(const double* distances, const doub
 
 /// A distance above its priority makes the bits of a double, so one maximum finds both.
 template <int Count>
-POINTKIT_INLINE Farthest<float> farthest_of(const float* distances, const float* priorities) {
+POINTKIT_INLINE Candidate<float> farthest_of(const float* distances, const float* priorities) {
   constexpr int kBytes = kBytesFor<float, Count>;
   const auto greater_keys = [&](int i) {
     auto low = xsimd::bitwise_cast<std::uint8_t>(load<kBytes>(priorities + i));
@@ -83,6 +77,7 @@ class Sampler {
  public:
   /// The distance of a point that has been picked, and of a box that has no other.
   static constexpr T kUsedUp = -1;
+  static constexpr std::int64_t kItem = sizeof(T);
 
   Sampler(const SpatialIndex& index, const T* points, T* memory)
       : index_(index),
@@ -102,7 +97,7 @@ class Sampler {
   }
 
   /// Returns the next sample.
-  Farthest<T> add(const T* sample, T priority) {
+  Candidate<T> add(const T* sample, T priority) {
     sample_ = sample;
     priority_ = priority;
     // Level by level, so that no box waits for another, and only the loops' ends are mispredicted.
@@ -121,10 +116,10 @@ class Sampler {
     }
     for (int level = 1; level < index_.levels; ++level) {
       for (const std::uint32_t* node = level_start[level]; node < level_start[level - 1]; ++node) {
-        const Farthest<T> found = farthest_in(index_.first_node[level - 1] + *node);
+        const Candidate<T> found = farthest_in(index_.first_node[level - 1] + *node);
         record(level, *node, found);
         // The farthest point of a large box is soon a sample.
-        if (level > 1) prefetch(points_ + Priority<T>::index(found.priority) * dims());
+        if (level > 1) prefetch(points_, Priority<T>::index(found.priority) * dims() * kItem);
       }
     }
     return farthest_in(index_.first_node[index_.levels - 1]);
@@ -137,7 +132,7 @@ class Sampler {
   }
   [[nodiscard]] T* farthest(std::int64_t node) const { return farthest_ + node * 2 * kFanOut; }
 
-  POINTKIT_INLINE Farthest<T> update_block(std::int64_t block) {
+  POINTKIT_INLINE Candidate<T> update_block(std::int64_t block) {
     const T* points =
         static_cast<const T*>(index_.blocks) + block * record_size(dims()) * kBlockSize;
     const T* priorities = points + dims() * kBlockSize;
@@ -174,11 +169,11 @@ class Sampler {
     return children;
   }
 
-  [[nodiscard]] POINTKIT_INLINE Farthest<T> farthest_in(std::int64_t node) const {
+  [[nodiscard]] POINTKIT_INLINE Candidate<T> farthest_in(std::int64_t node) const {
     return farthest_of<kFanOut>(farthest(node), farthest(node) + kFanOut);
   }
 
-  POINTKIT_INLINE void record(int level, std::uint32_t box, Farthest<T> found) {
+  POINTKIT_INLINE void record(int level, std::uint32_t box, Candidate<T> found) {
     T* known = farthest(index_.first_node[level] + box / kFanOut) + box % kFanOut;
     known[0] = found.distance;
     known[kFanOut] = found.priority;

@@ -1,5 +1,6 @@
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "common/heap.h"
 #include "cpu/prefetch.h"
@@ -72,15 +73,18 @@ class FirstK {
       if (is_sorted()) {
         const int lane = query % kLanes<T>;
         auto* rows = lists(query - lane).rows;
-        T* numbers = reinterpret_cast<T*>(rows);
+        // Rows are unpacked in place. Keys are of another type, so this goes by bytes.
+        auto* bytes = reinterpret_cast<std::byte*>(rows);
         for (std::int64_t slot = 0; lane == 0 && slot < length_; ++slot) {
           const Lanes found = Keys::unpack(rows[slot]);
-          found.distance.store_aligned(numbers + 2 * slot * kLanes<T>);
-          found.priority.store_aligned(numbers + (2 * slot + 1) * kLanes<T>);
+          std::memcpy(bytes + slot * sizeof(Lanes), &found, sizeof(Lanes));
         }
         for (std::int64_t slot = 0; slot < length_; ++slot) {
-          put(query, slot,
-              {numbers[2 * slot * kLanes<T> + lane], numbers[(2 * slot + 1) * kLanes<T> + lane]});
+          const std::byte* own = bytes + slot * sizeof(Lanes) + lane * sizeof(T);
+          Candidate<T> found;
+          std::memcpy(&found.distance, own, sizeof(T));
+          std::memcpy(&found.priority, own + sizeof(Vector<T>), sizeof(T));
+          put(query, slot, found);
         }
       } else {
         auto rest = heap(query);

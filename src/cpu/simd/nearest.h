@@ -16,8 +16,8 @@ struct Search {
   const Selection& selection;
   Target distances;
   Target indices;
-  void*
-      lists;  ///< for find_first_k: list_numbers() of k, or of the size of `index` if that is less
+  /// For find_first_k: list_numbers() of k, or of the size of `index` if that is less.
+  void* lists;
 };
 
 POINTKIT_INLINE std::int64_t list_numbers(std::int64_t length) {

@@ -58,6 +58,7 @@ struct SortedLists {
 
   /// Whether merging a whole block takes fewer steps than inserting `count` of its rows.
   [[nodiscard]] POINTKIT_INLINE bool prefers_merge(int count) const {
+    // In comparisons, roughly: a part for sorting the block, and one for each chunk that it meets.
     return count * length > 24 + 80 * ceil_div(length, kBlockSize);
   }
 

@@ -13,9 +13,10 @@
 namespace pointkit::cpu::simd {
 namespace {
 
-constexpr std::int64_t kMaxBuckets = 256;  // their write positions stay in the first-level cache
+// A bucket's number is a byte, and their write positions stay in the first-level cache.
+constexpr std::int64_t kMaxBuckets = UINT8_MAX + 1;
 constexpr std::int64_t kBucketStep = 8;
-constexpr std::int64_t kMaxCuts = 8;
+constexpr std::int64_t kMaxCuts = 8;  // the most parts that part_size() makes
 
 // Eight rounds resolve a spread of 2^64. Without a limit, one-hot data would take one for each
 // axis.
