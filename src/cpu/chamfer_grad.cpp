@@ -4,7 +4,6 @@
 
 #include "cpu/chamfer.h"
 #include "cpu/converted.h"
-#include "cpu/prefetch.h"
 #include "cpu/scatter_add.h"
 #include "cpu/search.h"
 
@@ -19,18 +18,10 @@ class RealSide {
         side_(side),
         norm_(norm) {}
 
-  [[nodiscard]] simd::ChamferSide elements(std::int64_t clouds) const {
-    // With its sums and the other cloud, one of this size fills the second-level cache.
-    constexpr std::int64_t kSmallCloudBytes = std::int64_t{256} * 1024;
-    const Source points = points_.elements();
-    const bool are_small = side_.points.size() * size_of(points.dtype) <= clouds * kSmallCloudBytes;
-    return {points,
-            source(side_.indices),
-            grad_dist_.elements(),
-            side_.points.size() / side_.points.extent(-1),
-            side_.slots,
-            norm_,
-            are_small};
+  [[nodiscard]] simd::ChamferSide elements() const {
+    return {points_.elements(),    source(side_.indices),
+            grad_dist_.elements(), side_.points.size() / side_.points.extent(-1),
+            side_.slots,           norm_};
   }
 
  private:
@@ -48,11 +39,6 @@ void write_gradient(const simd::ChamferSide& own, const simd::ChamferSide& other
   const std::int64_t dims = gradient.extent(-1);
   const RoundSums round_sums(target(gradient), dims);
   const auto add = [&](const Share& share, const simd::Picks& picks, Target sums) {
-    const std::int64_t end_of_first_picks = share.segment.entries.begin + simd::Picks::kCapacity;
-    if (own.has_small_clouds && picks.count > 0 && picks.entries[0] < end_of_first_picks) {
-      prefetch((own.points + share.rows.begin * dims).data, 0,
-               share.rows.size() * dims * size_of(sums.dtype));
-    }
     subtract(own, other, dims, share.rows.begin, picks, sums);
   };
   const auto finish = [&](const Share& share, Target sums) {
@@ -77,8 +63,8 @@ void chamfer_distance_grad(const ChamferGradSide& x, const ChamferGradSide& y,
                            const CloudPairs& pairs, DType distance_dtype, const Context& context) {
   const RealSide real_x(x, distance_dtype, pairs.selection.norm, context);
   const RealSide real_y(y, distance_dtype, pairs.selection.norm, context);
-  const simd::ChamferSide of_x = real_x.elements(pairs.x.count);
-  const simd::ChamferSide of_y = real_y.elements(pairs.x.count);
+  const simd::ChamferSide of_x = real_x.elements();
+  const simd::ChamferSide of_y = real_y.elements();
   if (x.grad_points) {
     write_gradient(of_x, of_y, pairs.x_to_y, pairs.y_to_x, *x.grad_points, context);
   }

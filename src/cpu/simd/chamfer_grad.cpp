@@ -22,7 +22,6 @@ class Terms {
       : dims_(dims),
         slots_(from.slots),
         is_manhattan_(from.norm == Norm::l1),
-        prefetches_(!to.has_small_clouds),
         grad_(from.grad_dist.as<T>()),
         from_(from.points.as<T>()),
         to_(to.points.as<T>()),
@@ -45,7 +44,6 @@ class Terms {
            keep(offset < Lanes(T{0}), Lanes(grad_[entry]));
   }
 
-  [[nodiscard]] bool prefetches() const { return prefetches_; }
   POINTKIT_INLINE void prefetch_target(std::int64_t j) const {
     prefetch(to_ + j * dims());
     prefetch(to_ + j * dims(), kBytes - 1);
@@ -66,7 +64,6 @@ class Terms {
   std::int64_t dims_;
   std::int64_t slots_;
   bool is_manhattan_;
-  bool prefetches_;
   const T* grad_;
   const T* from_;
   const T* to_;
@@ -78,8 +75,8 @@ template <class T, class Terms>
 void subtract(const Terms terms, std::int64_t first_row, const Picks& picks, T* sums) {
   const int count = picks.count;
   for (int k = 0; k < count; ++k) {
-    if (terms.prefetches() && k + kRowsAhead < count) {
-      const std::int64_t coming = picks.rows[k + kRowsAhead];
+    if (k + kShortRowsAhead < count) {
+      const std::int64_t coming = picks.rows[k + kShortRowsAhead];
       terms.prefetch_target(first_row + coming);
       prefetch(sums + coming * padded_dims(terms.dims()));
     }
@@ -101,8 +98,8 @@ void add(const Terms terms, const Index* indices, Segment segment, const T* sums
     const std::int64_t i = segment.entries.begin + row;
     const Range entries = {i * terms.slots(), (i + 1) * terms.slots()};
     prefetch(indices + entries.begin, kStreamAheadBytes);
-    if (terms.prefetches() && entries.begin + kRowsAhead < segment.entries.end * terms.slots()) {
-      const std::int64_t coming = indices[entries.begin + kRowsAhead];
+    if (entries.begin + kShortRowsAhead < segment.entries.end * terms.slots()) {
+      const std::int64_t coming = indices[entries.begin + kShortRowsAhead];
       if (in_range(coming, segment.rows.size())) terms.prefetch_target(segment.rows.begin + coming);
     }
     for (std::int64_t axis = 0; axis < terms.dims(); axis += Terms::kStep) {

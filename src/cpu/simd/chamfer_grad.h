@@ -18,7 +18,6 @@ struct ChamferSide {
   std::int64_t row_count;
   std::int64_t slots;
   Norm norm;
-  bool has_small_clouds;  ///< such are fetched whole and in order, and not point by point
 };
 
 /// A point takes one short vector, so its sums are padded to whole vectors.
