@@ -34,10 +34,12 @@ def pytorch3d_cases(ops, data):
         rng = np.random.default_rng(seed)
         batch, n, m, d, k = (int(rng.integers(1, high)) for high in (4, 90, 90, 6, 12))
         # Rounded clouds are full of ties, and of equal coordinates.
-        x, y, *normals = (
+        x, y = (
             torch.tensor(rng.normal(size=(batch, size, d)).round(8 * (seed % 2))).float()
-            for size in (n, m, n, m)
+            for size in (n, m)
         )
+        # Rounded normals can be perpendicular, where the gradient's sign hangs on the last bit.
+        normals = [torch.tensor(rng.normal(size=(batch, size, d))).float() for size in (n, m)]
         lengths = [
             torch.tensor(rng.integers(0, size + 1, batch)) if seed % 3 else None for size in (n, m)
         ]
