@@ -86,7 +86,6 @@ class Tile {
     return (shape_.depth.input / shape_.depth.output + 1) * plane() * sizeof(T);
   }
 
-  // NOLINTNEXTLINE(readability-redundant-typename): Clang before 16 needs it
   static auto as_position_mask(typename Vector<Real>::batch_bool_type mask) {
     return xsimd::batch_bool_cast<Position>(mask);
   }

@@ -148,7 +148,7 @@ class Sampler {
     return farthest_of<kBlockSize>(distances, priorities);
   }
 
-  POINTKIT_INLINE std::uint64_t reached_children(std::int64_t node) const {
+  [[nodiscard]] POINTKIT_INLINE std::uint64_t reached_children(std::int64_t node) const {
     constexpr int kBytes = kBytesFor<T, kFanOut>;
     using Lanes = Vector<T, kBytes>;
     const T* box = boxes(node);

@@ -15,7 +15,7 @@ void rank_keys<kIsa>(const std::uint64_t* items, Range entries, const KeyBits* s
       const std::uint64_t key = items[i] >> kKeyShift;
       const auto [present, before] = set[key / KeyBits::kCount];
       const std::uint32_t lower = present & ((1U << key % KeyBits::kCount) - 1);
-      ranks.as<Index>()[i] = static_cast<Index>(before + __builtin_popcount(lower));
+      ranks.as<Index>()[i] = static_cast<Index>(before) + __builtin_popcount(lower);
     }
   });
 }
