@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(pointkit VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(pointkit VERSION ${version} LANGUAGES CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
 
 option(POINTKIT_BUILD_TESTS "Build the C++ tests" OFF)
 option(POINTKIT_BUILD_BENCHMARKS "Build the C++ benchmark" OFF)
@@ -32,16 +35,16 @@ add_library(pointkit ${sources})
 add_library(pointkit::pointkit ALIAS pointkit)
 target_include_directories(pointkit
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-  PRIVATE src)
+  PRIVATE src ${PROJECT_BINARY_DIR}/generated)
 target_compile_features(pointkit PUBLIC cxx_std_20)
 target_compile_options(pointkit PRIVATE ${POINTKIT_WARNINGS})
-target_compile_definitions(pointkit PRIVATE POINTKIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pointkit PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
 
 include(cmake/Xsimd.cmake)
 include(cmake/Kernels.cmake)
 include(cmake/Cuda.cmake)
 target_compile_definitions(pointkit PRIVATE POINTKIT_CUDA=$<BOOL:${POINTKIT_HAS_CUDA}>)
+configure_file(cmake/build_facts.h.in generated/build_facts.h @ONLY)
 
 if(SKBUILD OR POINTKIT_CUDA STREQUAL EMULATED)
   add_subdirectory(bindings)

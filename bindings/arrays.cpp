@@ -95,7 +95,6 @@ nb::object cached_bytes(std::size_t count) {
         : bytes(count), data(cpu::default_scratch()->allocate(count, cpu::kCacheLine)) {}
     Block(const Block&) = delete;
     Block& operator=(const Block&) = delete;
-    // Into the cache of whichever thread drops the array.
     ~Block() { cpu::default_scratch()->deallocate(data, bytes, cpu::kCacheLine); }
 
     std::size_t bytes;

@@ -8,6 +8,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 #include "arrays.h"
+#include "interpreter.h"
 #include "pointkit/pointkit.h"
 #include "runtime.h"
 
@@ -54,8 +55,8 @@ class Call {
   template <class Outputs>
   [[nodiscard]] Allocate<Outputs> allocate(Outputs (*arrange)(const Call&)) const {
     return [this, arrange](std::int64_t rows) {
-      const nb::gil_scoped_acquire gil;
-      const auto outputs = nb::cast<nb::tuple>(outputs_[0](rows));
+      const WithGil gil;
+      const auto outputs = nb::cast<nb::tuple>(call_back(outputs_[0], rows));
       return arrange({arguments_, outputs, nb::int_(0)});
     };
   }
@@ -92,7 +93,7 @@ class Call {
 
 template <class Operation, class... Arguments>
 void without_gil(Operation operation, const Arguments&... arguments) {
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   operation(arguments...);
 }
 

@@ -13,6 +13,8 @@
 #include "arrays.h"
 #include "call.h"
 #include "cpu/isa.h"
+#include "cpu/team.h"
+#include "interpreter.h"
 #include "pointkit/pointkit.h"
 
 namespace pointkit::bindings {
@@ -28,6 +30,8 @@ struct Binder {
       } catch (const std::bad_alloc&) {
         PyErr_Format(PyExc_MemoryError, "%s: no room for its scratch memory", name);
         throw nb::python_error();
+      } catch (const Interrupted&) {
+        throw nb::python_error();  // the signal handler's
       }
     });
   }
@@ -195,6 +199,7 @@ void bind_settings(nb::module_& module) {
   module.attr("__version__") = POINTKIT_VERSION;
   module.def("set_num_threads", set_num_threads);
   module.def("get_num_threads", get_num_threads);
+  module.def("bound_cpus", cpu::bound_cpus);
   module.def("select_isa", cpu::select_isa);
   module.def("build_info", [] {
     const BuildInfo info = build_info();
@@ -204,6 +209,9 @@ void bind_settings(nb::module_& module) {
     result["isas"] = info.isas;
     result["threads"] = info.threads;
     result["cuda"] = info.cuda;
+    result["cuda_version"] = info.cuda_version;
+    result["cuda_architectures"] = info.cuda_architectures;
+    result["no_cuda_reason"] = info.no_cuda_reason;
     return result;
   });
 }
@@ -221,6 +229,9 @@ void translate_type_error(const std::exception_ptr& error, void* /*payload*/) {
 }  // namespace pointkit::bindings
 
 NB_MODULE(_core, module) {
+  nanobind::set_leak_warnings(false);  // a daemon thread still holds its function at exit
+  nanobind::module_::import_("atexit").attr("register")(
+      nanobind::cpp_function(pointkit::bindings::park_threads_at_shutdown));
   nanobind::register_exception_translator(pointkit::bindings::translate_type_error);
   pointkit::bindings::bind_core({module});
   pointkit::bindings::bind_searches({module});

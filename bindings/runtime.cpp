@@ -1,5 +1,7 @@
 #include "runtime.h"
 
+#include "interpreter.h"
+
 namespace nb = nanobind;
 
 namespace pointkit::bindings {
@@ -7,6 +9,7 @@ namespace pointkit::bindings {
 Runtime::Runtime(nb::handle given) {
   if (!nb::isinstance<nb::tuple>(given)) {
     context_.threads = nb::cast<int>(given);
+    context_.is_interrupted = has_signal_raised;
     return;
   }
   const auto parts = nb::borrow<nb::tuple>(given);
@@ -16,8 +19,8 @@ Runtime::Runtime(nb::handle given) {
 }
 
 void* Runtime::do_allocate(std::size_t bytes, std::size_t /*alignment*/) {
-  const nb::gil_scoped_acquire gil;
-  nb::object tensor = make_tensor_(bytes);
+  const WithGil gil;
+  nb::object tensor = call_back(make_tensor_, static_cast<std::int64_t>(bytes));
   void* data = PyLong_AsVoidPtr(tensor.attr("data_ptr")().ptr());
   tensors_.emplace_back(data, std::move(tensor));
   return data;
@@ -25,7 +28,7 @@ void* Runtime::do_allocate(std::size_t bytes, std::size_t /*alignment*/) {
 
 // PyTorch gives freed memory only to later work on the same stream.
 void Runtime::do_deallocate(void* data, std::size_t /*bytes*/, std::size_t /*alignment*/) {
-  const nb::gil_scoped_acquire gil;
+  const WithGil gil;
   std::erase_if(tensors_, [&](const auto& held) { return held.first == data; });
 }
 

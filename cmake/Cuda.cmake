@@ -1,46 +1,75 @@
-# Adds src/cuda to the library, and sets POINTKIT_HAS_CUDA.
-set(POINTKIT_CUDA AUTO CACHE STRING "ON, OFF, or AUTO: on where nvcc 12 or later is found")
-set(POINTKIT_HAS_CUDA OFF)
+# Adds the CUDA back end to the library where it can be built. Sets POINTKIT_HAS_CUDA, and the facts
+# in build_facts.h.in.
+set(POINTKIT_CUDA AUTO CACHE STRING "ON, OFF, or AUTO: on where nvcc can build it")
+string(TOUPPER "${POINTKIT_CUDA}" POINTKIT_CUDA)
 file(GLOB POINTKIT_CUDA_SOURCES CONFIGURE_DEPENDS src/cuda/*.cu)
 
 if(POINTKIT_CUDA STREQUAL EMULATED)  # for tests alone
   set(POINTKIT_HAS_CUDA ON)
   include(tests/emulator/Emulator.cmake)
   return()
-elseif(POINTKIT_CUDA STREQUAL AUTO)
-  find_package(CUDAToolkit 12 QUIET)
-elseif(POINTKIT_CUDA)
-  find_package(CUDAToolkit 12 REQUIRED)
 endif()
-if(NOT POINTKIT_CUDA OR NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+
+include(cmake/Architectures.cmake)
+include(cmake/Nvcc.cmake)
+set(reason "")
+pointkit_find_nvcc(nvcc_command)
+if(NOT POINTKIT_CUDA)
+  set(reason "POINTKIT_CUDA was OFF")
+elseif(NOT nvcc_command)
+  set(reason "nvcc was not found. Put version 12 or 13 on PATH, or name it in CUDACXX")
+else()
+  pointkit_host_compiler(host_compiler)
+  pointkit_choose_architectures(architectures "${nvcc_command}")
+  pointkit_try_nvcc(reason "${nvcc_command}" "${host_compiler}" "${architectures}")
+endif()
+
+if(NOT reason STREQUAL "" AND POINTKIT_CUDA AND NOT POINTKIT_CUDA STREQUAL AUTO)
+  message(FATAL_ERROR "POINTKIT_CUDA is ON, but ${reason}")
+elseif(POINTKIT_AFTER_FAILURE)  # see pyproject.toml
+  if(NOT reason STREQUAL "" OR NOT POINTKIT_CUDA STREQUAL AUTO)
+    message(FATAL_ERROR "The build failed. The first error above says why.")
+  endif()
+  list(GET nvcc_command 0 program)
+  set(reason "the build with ${program} failed. An install with POINTKIT_CUDA=ON shows the error")
+endif()
+if(NOT reason STREQUAL "")
+  message(STATUS "pointkit is built without CUDA: ${reason}")
+  set(POINTKIT_HAS_CUDA OFF)
+  set(POINTKIT_NO_CUDA_REASON "${reason}")
   return()
 endif()
 
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  execute_process(COMMAND ${CUDAToolkit_BIN_DIR}/__nvcc_device_query
-                  RESULT_VARIABLE no_gpu OUTPUT_VARIABLE present ERROR_QUIET)
-  # 75 is the oldest that CUDA 13 knows. Its PTX runs on every later GPU.
-  if(no_gpu OR NOT present MATCHES "^[0-9]")
-    set(CMAKE_CUDA_ARCHITECTURES 75)
-  else()
-    set(CMAKE_CUDA_ARCHITECTURES native)
-  endif()
+if(NOT CMAKE_CUDA_COMPILER AND "$ENV{CUDACXX}" STREQUAL "")
+  set(CMAKE_CUDA_COMPILER ${nvcc_command})
 endif()
-if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
-  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
-endif()
-set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_HOST_COMPILER ${host_compiler})
+set(CMAKE_CUDA_ARCHITECTURES ${architectures})
 enable_language(CUDA)
+# CMake knows nvcc's flag only from 3.25.2 on, and Debian 12 has 3.25.1.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA_EXTENSIONS OFF)
+set(CMAKE_CUDA_STANDARD 20)
+
+# Left to itself, FindCUDAToolkit takes the runtime of any toolkit in CMAKE_PREFIX_PATH.
+find_library(CUDA_cudart_static_LIBRARY cudart_static
+  PATHS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} NO_DEFAULT_PATH)
+find_package(CUDAToolkit REQUIRED)
+
 set(POINTKIT_HAS_CUDA ON)
+string(REGEX MATCH "^[0-9]+\\.[0-9]+" POINTKIT_CUDA_VERSION "${CMAKE_CUDA_COMPILER_VERSION}")
+list(FILTER architectures EXCLUDE REGEX "-virtual$")
+list(TRANSFORM architectures REPLACE "-real$" "")
+list(REMOVE_DUPLICATES architectures)
+list(JOIN architectures " " POINTKIT_MACHINE_CODE)
 
 add_library(pointkit_cuda OBJECT ${POINTKIT_CUDA_SOURCES})
-target_include_directories(pointkit_cuda PRIVATE include src)
+target_include_directories(pointkit_cuda PRIVATE include src ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(pointkit_cuda PRIVATE POINTKIT_CUDA=1)
-# --fmad=false keeps the CPU's bits in a distance.
-target_compile_options(pointkit_cuda PRIVATE --fmad=false --extended-lambda --expt-relaxed-constexpr
-  -Xptxas=--warn-on-spills $<$<BOOL:${POINTKIT_WERROR}>:--Werror=all-warnings>)
+target_compile_options(pointkit_cuda PRIVATE ${POINTKIT_NVCC_FLAGS}
+  "$<$<BOOL:${POINTKIT_WERROR}>:-Xptxas=--warn-on-spills;--Werror=all-warnings>")
 target_sources(pointkit PRIVATE $<TARGET_OBJECTS:pointkit_cuda>)
-set_target_properties(pointkit PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
 target_link_libraries(pointkit PRIVATE CUDA::cudart_static)
+set_target_properties(pointkit PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
 add_library(pointkit_cuda_runtime INTERFACE)  # for tests, which allocate on the GPU themselves
 target_link_libraries(pointkit_cuda_runtime INTERFACE CUDA::cudart_static)

@@ -78,9 +78,10 @@ class Report:
         return not set(steps) & set(self.failed)
 
 
-def build_command(build, site, kit, rehearse):
+def build_command(build, site, kit):
     defines = {
         "POINTKIT_CUDA": "ON",
+        "CMAKE_CUDA_FLAGS": "-lineinfo",  # for compute-sanitizer's reports
         "POINTKIT_BUILD_TESTS": "ON",
         "POINTKIT_BUILD_BENCHMARKS": "ON",
     }
@@ -88,9 +89,6 @@ def build_command(build, site, kit, rehearse):
         defines["POINTKIT_XSIMD_DIR"] = kit
         if (kit / "googletest").is_dir():
             defines["FETCHCONTENT_SOURCE_DIR_GOOGLETEST"] = kit / "googletest"
-    if not rehearse:
-        defines["CMAKE_CUDA_FLAGS"] = "-lineinfo"
-        defines["CMAKE_UNITY_BUILD"] = "OFF"  # a machine with a GPU has many cores
     settings = [f"cmake.define.{name}={value}" for name, value in defines.items()]
     settings += [f"build-dir={build}", "build.targets=_core;pointkit_tests;pointkit_brute_force"]
     options = ["--no-index", "--no-build-isolation", "--no-deps", "--upgrade"]
@@ -147,7 +145,7 @@ def main():
     is_new = f"import pointkit._core as c; assert c.__file__.startswith({str(site)!r}), c.__file__"
     prepare = [
         f"{python} -c {shlex.quote(imports)}",
-        build_command(build, site, kit, arguments.rehearse),
+        build_command(build, site, kit),
         f"{python} -c {shlex.quote(is_new)}",
     ]
     if report.run({"build": " && ".join(prepare)}):

@@ -13,7 +13,7 @@ struct Context {
   int threads = 0;
 
   /// The source of scratch memory, used only from the calling thread and only during the call.
-  /// Null means the heap, through a cache that each calling thread keeps.
+  /// Null means the heap, through a cache that all threads share.
   std::pmr::memory_resource* scratch = nullptr;
 
   /// True, the default on the CPU: an index out of range throws IndexError. False, the default on a
@@ -27,6 +27,10 @@ struct Context {
   /// The source of scratch memory on a GPU. Memory comes back while work that uses it is still
   /// queued, so it may be reused only in the order of `stream`. Null means cudaMallocAsync.
   std::pmr::memory_resource* device_scratch = nullptr;
+
+  /// Searches and sampling on the CPU, which can take long, ask this about ten times a second, on
+  /// the calling thread. Once it is true they throw Interrupted, and leave their outputs undefined.
+  bool (*is_interrupted)() noexcept = nullptr;
 };
 
 }  // namespace pointkit

@@ -24,6 +24,12 @@ class IndexError : public std::out_of_range {
   using std::out_of_range::out_of_range;
 };
 
+/// Context::is_interrupted has ended the call.
+class Interrupted : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 /// A call of the CUDA runtime has failed.
 class CudaError : public std::runtime_error {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,10 @@ struct BuildInfo {
   std::string isa;                ///< the instruction set in use
   std::vector<std::string> isas;  ///< those that this machine can run, slowest first
   int threads;
-  bool cuda;  ///< whether the CUDA back end was built
+  bool cuda;                                               ///< whether the CUDA back end was built
+  std::optional<std::string> cuda_version = std::nullopt;  ///< of its toolkit, such as "13.0"
+  std::vector<std::string> cuda_architectures = {};  ///< those with machine code, such as "90"
+  std::optional<std::string> no_cuda_reason = std::nullopt;  ///< why it was not built
 };
 
 /// @throws ValueError, as do the operators, if POINTKIT_ISA is set and is not one of `isas`

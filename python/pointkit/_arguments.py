@@ -1,9 +1,14 @@
 """Checks of the arguments that are not arrays. The C++ front checks the arrays."""
 
 import operator
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+
+_FLAT = (str, bytes, range, memoryview)
+_MOST_AXES = 64  # NumPy's; a list may hold itself
 
 
 def size(function: str, name: str, value: Any) -> Any:
@@ -19,6 +24,12 @@ def size(function: str, name: str, value: Any) -> Any:
         ) from None
     if whole < 0:
         raise ValueError(f"{function}: {name} must not be negative, but is {whole}")
+    # torch.compile knows no upper bound of a size that depends on the data.
+    is_traced = "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()
+    if not is_traced and whole >= 2**63:
+        raise ValueError(
+            f"{function}: {name} must be below 2**63, but has {whole.bit_length()} bits"
+        )
     return whole
 
 
@@ -67,7 +78,27 @@ def norm_order(function: str, norm: Any) -> int:
 def number(function: str, name: str, value: Any) -> float:
     if not isinstance(value, (float, int, np.floating, np.integer)):
         raise TypeError(f"{function}: {name} must be a number, but is {type(value).__name__}")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{function}: {name} is too large for a float") from None
+
+
+def refuse_masked(function: str, name: str, value: Any) -> None:
+    """NumPy and PyTorch would drop the mask, and take what is under it for data."""
+    if "numpy.ma" in sys.modules and _holds_mask(value):
+        raise TypeError(
+            f"{function}: {name} is a masked array, or holds one; fill or compress it first"
+        )
+
+
+def _holds_mask(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, Sequence) and not isinstance(value, _FLAT) and depth < _MOST_AXES:
+        # Taking the types first spares a call for each number of a long list.
+        return not set(map(type, value)) <= {int, float} and any(
+            _holds_mask(item, depth + 1) for item in value
+        )
+    return hasattr(type(value), "filled")  # Astropy's masked arrays too
 
 
 def is_sequence(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """The one path from a public function to the C++ core."""
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from itertools import starmap
@@ -8,6 +9,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from pointkit import _core
+from pointkit._arguments import refuse_masked
 
 Array: TypeAlias = Annotated[Any, "array"]
 OptionalArray: TypeAlias = Annotated[Any, "optional array"]
@@ -128,8 +130,7 @@ class Operator:
             raise TypeError(
                 f"{self.name}: {name} is a list of tensors; stack them, or join them with counts"
             )
-        if hasattr(type(value), "filled"):  # isinstance would import numpy.ma
-            raise TypeError(f"{self.name}: {name} is a masked array; fill or compress it first")
+        refuse_masked(self.name, name, value)
         try:
             array = np.asarray(value, order="C")
         except ValueError as error:
@@ -148,11 +149,7 @@ class Operator:
     def _allocate(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
         described = self.describe_outputs(*arguments)
         try:
-            outputs = tuple(starmap(np.empty, described))
-            for output in outputs:
-                if output.nbytes >= LARGE_OUTPUT_BYTES:
-                    return tuple(map(_from_cache, outputs))
-            return outputs
+            return tuple(starmap(_empty, described))
         except (ValueError, MemoryError):
             raise self.no_room(arguments, described) from None
 
@@ -163,10 +160,17 @@ class Operator:
         return MemoryError(f"{self.name}: no room for {shapes}, from {inputs}")
 
 
-def _from_cache(untouched: Any) -> Any:
-    if untouched.nbytes < LARGE_OUTPUT_BYTES:
-        return untouched
-    return np.ndarray(untouched.shape, untouched.dtype, _core.cached_bytes(untouched.nbytes))
+def _empty(shape: Sequence[int], dtype: Any) -> Any:
+    byte_count = math.prod(shape) * dtype.itemsize
+    if byte_count < LARGE_OUTPUT_BYTES:
+        return np.empty(shape, dtype)
+    return np.ndarray(shape, dtype, cached_bytes(byte_count))
+
+
+def cached_bytes(count: int) -> Any:
+    if count >= 2**63:
+        raise MemoryError
+    return _core.cached_bytes(count)
 
 
 def _handle(array: Any) -> Any:

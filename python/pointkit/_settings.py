@@ -12,6 +12,9 @@ class BuildInfo(TypedDict):
     isas: list[str]
     threads: int
     cuda: bool
+    cuda_version: str | None
+    cuda_architectures: list[str]
+    no_cuda_reason: str | None
 
 
 threads_are_set = False

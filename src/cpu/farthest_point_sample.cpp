@@ -42,20 +42,23 @@ void farthest_point_sample(const ConstView& points, const Clouds& clouds,
   const auto own_bytes = [&](std::int64_t cloud) {
     return simd::sampling_numbers(size(cloud)) * size_of(dtype);
   };
+  Interruption interruption(context);
   for_each_cloud(
       clouds.count, kLargeShare, context, size,
       [&](std::int64_t cloud, int /*threads*/) {
         return own_bytes(cloud) + index_bytes(dtype, dims, size(cloud));
       },
       [&](std::int64_t cloud, std::byte* memory, int threads) {
+        if (interruption.is_requested()) return;
         const Source first = real.elements() + clouds.rows[cloud].begin * dims;
         const SpatialIndex index =
             build_index({first, size(cloud)}, dims, memory + own_bytes(cloud), threads);
         const std::int64_t count = smaller(samples.rows[cloud].size(), index.size);
         if (count > 0)
           kernel(index, first, finite_start(first, dims, starts[cloud]), count, memory,
-                 target(idx) + samples.rows[cloud].begin);
+                 target(idx) + samples.rows[cloud].begin, interruption);
       });
+  interruption.throw_if_requested();
 }
 
 }  // namespace pointkit::cpu

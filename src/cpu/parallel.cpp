@@ -8,6 +8,8 @@
 #include <sstream>
 #include <string>
 
+#include "cpu/team.h"
+
 namespace pointkit::cpu {
 namespace {
 
@@ -52,7 +54,7 @@ void detail::run_on_workers(std::int64_t count, std::int64_t grain, int workers,
   // Ranges start long, which keeps threads off each other's pages, and shrink to even out the end.
   const std::int64_t grains = ceil_div(count, grain);
   std::atomic<std::int64_t> next = 0;
-#pragma omp parallel num_threads(workers)
+#pragma omp parallel num_threads(startable_team(workers))
   {
     std::int64_t first = next.load(std::memory_order_relaxed);
     while (first < grains) {

@@ -12,7 +12,7 @@ namespace pointkit::cpu {
 
 constexpr std::int64_t kCacheLine = 64;
 
-/// The heap, behind a per-thread cache: faulting in fresh pages costs more than most kernels do.
+/// The heap, behind a cache: faulting in fresh pages costs more than most kernels do.
 /// Its blocks are aligned to a cache line.
 std::pmr::memory_resource* default_scratch();
 

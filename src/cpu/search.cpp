@@ -35,7 +35,7 @@ class PairSearch {
   }
 
   // An index serves twice: it is searched, and it groups the queries into the other.
-  void run(std::int64_t pair, std::byte* memory, int threads) const {
+  void run(std::int64_t pair, std::byte* memory, int threads, Interruption& interruption) const {
     auto indices = build_indices({to_build(pair, 0), to_build(pair, 1)}, pairs_.dims,
                                  memory + threads * list_bytes(pair), threads);
     if (trees_ != nullptr) indices[1] = trees_->indices[pair];
@@ -64,7 +64,7 @@ class PairSearch {
                      find_({indices[1 - side], indices[side], pairs_.selection,
                             target(out_[side]->distances) + slots(side).begin,
                             target(out_[side]->indices) + slots(side).begin,
-                            memory + worker * list_bytes(pair)},
+                            memory + worker * list_bytes(pair), interruption},
                            blocks);
                    }
                  });
@@ -128,13 +128,15 @@ void search(const ConstView& x, const ConstView& y, const CloudPairs& pairs, con
   const Converted real_y(y, pairs.y_trees != nullptr ? y.dtype() : dtype, context);
   const PairSearch search(real_x.elements(), real_y.elements(), pairs, of_x, of_y);
   const std::int64_t k = pairs.selection.k;
+  Interruption interruption(context);
   for_each_cloud(
       pairs.x.count, large_share(context), context,
       [&](std::int64_t pair) { return pairs.x.rows[pair].size() * k + pairs.y.rows[pair].size(); },
       [&](std::int64_t pair, int threads) { return search.bytes(pair, threads); },
       [&](std::int64_t pair, std::byte* memory, int threads) {
-        search.run(pair, memory, threads);
+        if (!interruption.is_requested()) search.run(pair, memory, threads, interruption);
       });
+  interruption.throw_if_requested();
 
   const auto fill_padding = [&](std::span<const Segment> clouds, std::int64_t row_count,
                                 const Neighbours& out) {

@@ -1,6 +1,7 @@
 #include <new>
 #include <string>
 
+#include "build_facts.h"
 #include "cuda/gpu.cuh"
 #include "pointkit/error.h"
 
@@ -9,13 +10,37 @@ namespace {
 
 constexpr std::size_t kAlignment = 256;  // cudaMalloc's
 
+std::string driver_advice() {
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  const std::string built = std::string("pointkit was built with CUDA ") + build::kCudaVersion;
+  if (driver == 0) return built + ", but no NVIDIA driver was found";
+  const std::string known =
+      std::to_string(driver / 1000) + "." + std::to_string(driver % 1000 / 10);
+  return built + ", but the driver supports only CUDA " + known +
+         ". Update the driver, or build pointkit again with an nvcc of " + known + " or earlier";
+}
+
+std::string architecture_advice() {
+  return std::string("pointkit has machine code for [") + build::kCudaArchitectures +
+         "], and none for this GPU. Build it again on this machine, or with the GPU's "
+         "architecture in CUDAARCHS";
+}
+
 }  // namespace
 
 void throw_if_failed(cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // or CUB would report it again in the next call
   if (status == cudaErrorMemoryAllocation) throw std::bad_alloc();
-  throw CudaError(std::string("pointkit: CUDA failed: ") + cudaGetErrorString(status));
+  std::string message = std::string("pointkit: CUDA failed: ") + cudaGetErrorString(status);
+  if (status == cudaErrorInsufficientDriver || status == cudaErrorCallRequiresNewerDriver ||
+      status == cudaErrorUnsupportedPtxVersion) {
+    message += ": " + driver_advice();
+  } else if (status == cudaErrorNoKernelImageForDevice) {
+    message += ": " + architecture_advice();
+  }
+  throw CudaError(message);
 }
 
 Gpu::Gpu(int device, const Context& context)

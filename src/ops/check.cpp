@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "build_facts.h"
 #include "common/dispatch.h"
 #include "cpu/index_check.h"
 #include "ops/on_host.h"
@@ -50,10 +51,9 @@ std::string describe_element(std::string_view name, const ConstView& array, std:
 Check::Check(std::string_view operation, const ConstView& lead, const Context& context)
     : device_(lead.device()), operation_(operation), context_(context) {
   if (on_gpu() && !cuda::kBuilt) {
-    fail(
-        "the arrays are on a GPU, but pointkit was built without CUDA. Put nvcc 12 or 13 on PATH "
-        "and build it again: pip install --force-reinstall --no-cache-dir --no-deps "
-        "-Ccmake.define.POINTKIT_CUDA=ON SOURCE");
+    fail("the arrays are on a GPU, but pointkit was built without CUDA: ", build::kNoCudaReason,
+         ". When that is mended, build it again: pip install --force-reinstall --no-cache-dir "
+         "--no-deps -Ccmake.define.POINTKIT_CUDA=ON SOURCE");
   }
   if (context.threads < 0) fail("threads must not be negative, but is ", context.threads);
 }

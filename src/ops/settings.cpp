@@ -1,5 +1,8 @@
 #include "pointkit/settings.h"
 
+#include <sstream>
+
+#include "build_facts.h"
 #include "cpu/isa.h"
 #include "cpu/parallel.h"
 #include "cuda/host.h"
@@ -18,12 +21,19 @@ void set_num_threads(int count) {
 int get_num_threads() { return cpu::thread_count({}); }
 
 BuildInfo build_info() {
-  BuildInfo info = {POINTKIT_VERSION,
+  BuildInfo info = {build::kVersion,
                     std::string(name_of(cpu::active_isa())),
                     {},
                     get_num_threads(),
                     cuda::kBuilt};
   for (const cpu::Isa isa : cpu::usable_isas()) info.isas.emplace_back(name_of(isa));
+  if (!info.cuda) {
+    info.no_cuda_reason = build::kNoCudaReason;
+    return info;
+  }
+  info.cuda_version = build::kCudaVersion;
+  std::istringstream architectures(build::kCudaArchitectures);
+  for (std::string name; architectures >> name;) info.cuda_architectures.push_back(name);
   return info;
 }
 

@@ -41,12 +41,10 @@ TEST(Errors, ACloudPastTheSizeLimitIsRefusedUnread) {
 TEST(Errors, ABuildWithoutCudaSaysHowToGetIt) {
   if (build_info().cuda) GTEST_SKIP() << "built with CUDA";
   int flag = 0;
-  try {
-    adjacent_difference(view(&flag, {1}, 0), view(&flag, {1}, 0));
-    FAIL();
-  } catch (const ValueError& error) {
-    EXPECT_NE(std::string(error.what()).find("POINTKIT_CUDA=ON"), std::string::npos);
-  }
+  const std::string message = message_of<ValueError>(
+      [&] { adjacent_difference(view(&flag, {1}, 0), view(&flag, {1}, 0)); });
+  EXPECT_NE(message.find(build_info().no_cuda_reason.value_or("no reason")), std::string::npos);
+  EXPECT_NE(message.find("POINTKIT_CUDA=ON"), std::string::npos);
 }
 
 TEST(Errors, ABadIndexIsNamedAndNothingIsWritten) {

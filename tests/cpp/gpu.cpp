@@ -15,6 +15,15 @@ std::optional<Tally> tally() {
 #endif
 }
 
+bool pretend_driver([[maybe_unused]] int version) {
+#ifdef POINTKIT_EMULATED
+  emulator::driver_version = version;
+  return true;
+#else
+  return false;
+#endif
+}
+
 bool is_present() { return cudaSetDevice(0) == cudaSuccess; }
 
 // Not from a pool, so that compute-sanitizer knows the exact bounds.

@@ -13,6 +13,9 @@ struct Tally {
 };
 std::optional<Tally> tally();
 
+/// Only the emulator can change its driver. Returns whether it did.
+bool pretend_driver(int version);
+
 bool is_present();
 void* allocate(std::size_t bytes);
 void release(void* data);

@@ -79,6 +79,19 @@ TEST_P(OnGpu, MergingWaitsOnlyForRangesAndSizesAndDoesNotSortTwice) {
   }
 }
 
+TEST_P(OnGpu, AnOldDriverIsNamedBesideTheToolkit) {
+  if constexpr (cuda::kBuilt) {
+    const Array x(DType::int32, {2});
+    if (!gpu::pretend_driver(12'020)) GTEST_SKIP() << "only the emulator can change its driver";
+    const std::string message = message_of<CudaError>([&] { adjacent_difference(*x, *x); });
+    gpu::pretend_driver(13'000);
+    EXPECT_TRUE(message.ends_with(
+        "pointkit was built with CUDA 13.0, but the driver supports only CUDA 12.2. Update the "
+        "driver, or build pointkit again with an nvcc of 12.2 or earlier"))
+        << message;
+  }
+}
+
 TEST_P(OnGpu, MistakesAreExceptions) {
   const Array x(DType::int32, {2});
   std::vector<int> on_host(2);

@@ -22,6 +22,17 @@ constexpr std::array<std::int64_t, 14> kEdgeSizes = {1, 2,  3,  4,  5,  7,  8,
 
 using Values = std::vector<double>;
 
+/// Empty if `call` does not throw.
+template <class Error, class Call>
+std::string message_of(const Call& call) {
+  try {
+    call();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "";
+}
+
 /// An array of any dtype, with no spare byte for a stray access to hide in. It starts out as junk.
 /// It is on the device under test, and reading an element gives what it was made with.
 class Array {

@@ -1,4 +1,5 @@
 # Builds src/cuda with the host's compiler, against the stand-ins for CUDA's headers in this folder.
+set(POINTKIT_CUDA_VERSION 13.0)
 add_library(pointkit_cuda_runtime STATIC
   ${CMAKE_CURRENT_LIST_DIR}/memory.cpp ${CMAKE_CURRENT_LIST_DIR}/threads.cpp)
 target_include_directories(pointkit_cuda_runtime PUBLIC ${CMAKE_CURRENT_LIST_DIR})
@@ -13,10 +14,14 @@ function(pointkit_emulate target)
 endfunction()
 
 pointkit_emulate(pointkit_cuda ${POINTKIT_CUDA_SOURCES})
-target_include_directories(pointkit_cuda PRIVATE include src)
+target_include_directories(pointkit_cuda PRIVATE include src ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(pointkit_cuda PRIVATE POINTKIT_CUDA=1)
 target_sources(pointkit PRIVATE $<TARGET_OBJECTS:pointkit_cuda>)
 target_link_libraries(pointkit PRIVATE pointkit_cuda_runtime)
+
+pointkit_emulate(pointkit_trial cmake/trial.cu)  # for clang-tidy
+target_include_directories(pointkit_trial PRIVATE include src)
+target_compile_definitions(pointkit_trial PRIVATE POINTKIT_CUDA=1)
 
 # A GPU needs its loads aligned. The CPU's kernels would fault by themselves where they do.
 foreach(isa IN LISTS isas)

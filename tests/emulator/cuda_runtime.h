@@ -37,6 +37,10 @@ enum cudaError_t : std::uint8_t {
   cudaErrorMemoryAllocation,
   cudaErrorInvalidDevice,
   cudaErrorInvalidConfiguration,
+  cudaErrorInsufficientDriver,
+  cudaErrorCallRequiresNewerDriver,
+  cudaErrorUnsupportedPtxVersion,
+  cudaErrorNoKernelImageForDevice,
 };
 enum cudaMemcpyKind : std::uint8_t {
   cudaMemcpyHostToDevice,
@@ -67,6 +71,9 @@ inline struct Tally {
   int waits = 0;
   int sorts = 0;
 } tally;
+
+/// As cudaDriverGetVersion gives it. One from before the emulated toolkit, 13.0, refuses all work.
+inline int driver_version = 13'000;
 
 cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>& kernel);
 
@@ -133,15 +140,20 @@ inline cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) {
   return cudaSuccess;
 }
 
+inline cudaError_t cudaDriverGetVersion(int* version) {
+  *version = emulator::driver_version;
+  return cudaSuccess;
+}
 inline cudaError_t cudaGetDevice(int* device) {
   *device = 0;
-  return cudaSuccess;
+  return emulator::driver_version < 13'000 ? cudaErrorInsufficientDriver : cudaSuccess;
 }
 inline cudaError_t cudaSetDevice(int device) {
   return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
 }
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 inline const char* cudaGetErrorString(cudaError_t error) {
+  if (error == cudaErrorInsufficientDriver) return "CUDA driver version is insufficient";
   return error == cudaErrorInvalidDevice ? "invalid device ordinal"
                                          : "invalid configuration argument";
 }

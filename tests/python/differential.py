@@ -76,6 +76,26 @@ def chamfer(draw):
     )
 
 
+def chamfer_loss(draw):
+    (x, n), (y, m) = stacks = two_stacks(draw)
+    how = {
+        "squared": draw.one_of([True, False]),
+        "directions": draw.one_of(["sum", "mean", "x_to_y"]),
+    }
+    (found,) = draw.call(
+        pointkit.chamfer_loss, x, y, reduction="none", x_counts=n, y_counts=m, **how
+    )
+    (expected,) = by_cloud(lambda *pair: oracles.chamfer_loss(*pair, **how), *stacks)
+    # The order of its sum is not the oracle's.
+    is_close = np.isclose(found, expected, 1e-13 if found.itemsize == 8 else 2e-7, 0)
+    return [np.where(is_close, expected, found)], [expected]
+
+
+def unique_consecutive(draw):
+    x = draw.values(draw.size() * draw.few())
+    return draw.call(pointkit.unique_consecutive, x), oracles.unique_consecutive(x)
+
+
 def chamfer_grad(draw):
     (x, n), (y, m) = two_stacks(draw)
     arrays = (
@@ -191,8 +211,10 @@ def unique(draw):
 
 
 def coalesce(draw):
-    indices = draw.indices([2] * draw.size(), draw.few(1)).astype(np.int64) << draw.rng.integers(63)
-    values, reduce = draw.values(len(indices), draw.few()), draw.one_of(["max", "min"])
+    indices = draw.indices([2] * draw.size(), draw.few(1)).astype(np.int64)
+    indices <<= draw.one_of([0, draw.rng.integers(63)])  # dense keys are added without a sort
+    values = draw.values(len(indices), draw.few())
+    reduce = draw.one_of(["sum", "sum", "mean", "max", "min"])
     rows, inverse = np.unique(indices, return_inverse=True, axis=0)
     expected = rows, oracles.merged_rows(inverse.ravel(), values, reduce), inverse.ravel()
     return draw.call(pointkit.coalesce, indices, values, reduce=reduce), expected
@@ -214,6 +236,8 @@ def voxelize(draw):
 
 CASES = [
     chamfer,
+    chamfer_loss,
+    unique_consecutive,
     chamfer_grad,
     knn,
     ball_query,

@@ -76,6 +76,20 @@ def chamfer_distance(x, y):
     return dist1, dist2, idx1, idx2
 
 
+def chamfer_loss(x, y, squared, directions):
+    """Of one pair."""
+    sides = chamfer_distance(x, y)[: 1 if directions == "x_to_y" else 2] if len(x) * len(y) else []
+    total = sum((side.astype(np.float64) ** (1 if squared else 0.5)).mean() for side in sides)
+    return np.array([total / (2 if directions == "mean" else 1)], sum_dtype(x, y))
+
+
+def unique_consecutive(x):
+    starts = adjacent_difference(x).astype(bool)
+    starts[:1] = True
+    first = np.flatnonzero(starts)
+    return x[first], starts.cumsum() - 1, np.diff(first, append=len(x)), first
+
+
 def chamfer_distance_grad(x, y, idx1, idx2, grad1, grad2):
     """In the dtype of the sums."""
     dtype = sum_dtype(x, y)
@@ -137,8 +151,9 @@ def coalesce_sparse(row_count, rows, indices, values):
 
 
 def merged_rows(inverse, values, reduce):
-    """Row by row. Floats add up in float64, in the order of their entries."""
-    wide = values if values.dtype.kind == "i" else values.astype(np.float64)
+    """Row by row. Half types add up in float32 and others in float64, in their entries' order."""
+    real = np.float32 if values.itemsize == 2 else np.float64
+    wide = values if values.dtype.kind == "i" else values.astype(real)
     merged = np.zeros((inverse.max(initial=-1) + 1, *values.shape[1:]), wide.dtype)
     for row in range(len(merged)):
         members = wide[inverse == row]

@@ -142,3 +142,10 @@ def python(code, **environment):
         text=True,
         timeout=300,
     )
+
+
+def output_of(code, **environment):
+    """What a new process prints, which must end well and in silence."""
+    finished = python(code, **environment)
+    assert (finished.returncode, finished.stderr) == (0, ""), (finished.returncode, finished.stderr)
+    return finished.stdout.strip()

@@ -69,6 +69,9 @@ ROWS, TABLE, WEIGHTS = np.zeros(4, int), np.zeros((4, 2), int), np.ones(4, np.fl
             "x_counts must be int32 or int64",
         ),
         (lambda: chamfer_distance(np.ma.masked_array(P), P), "x is a masked array"),
+        (lambda: chamfer_loss([P, P], [P, np.ma.masked_array(P)]), "y is a masked array"),
+        (lambda: chamfer_loss([tuple(np.ma.masked_array(P))], [P]), "x is a masked array"),
+        (lambda: chamfer_loss([[0.0, 1.0, np.ma.masked]], P), "x is a masked array"),
         (lambda: chamfer_distance(P, P, check_indices="no"), "check_indices must be True or False"),
         (
             lambda: chamfer_distance_grad(P, P, ROWS, ROWS, WEIGHTS, np.ones(4)),
@@ -141,6 +144,13 @@ def test_type_errors(call, message):
             lambda: coalesce_sparse(1, ROWS, TABLE, P[:3]),
             "values must have a row for each of the 4 entries",
         ),
+        (lambda: pointkit.farthest_point_sample(P, 3, start=2**70), "start must be below 2**63"),
+        (lambda: pointkit.farthest_point_sample(P, [2**63]), "k must be below 2**63"),
+        (
+            lambda: pointkit.hard_voxelize(P, 1, [0, 0, 0, 1, 1, 1], 1, 2**64),
+            "max_voxels must be below",
+        ),
+        (lambda: pointkit.ball_query(P, P, 10**400, 1), "radius is too large for a float"),
         (lambda: pointkit.set_num_threads(0), "from 1 to 1024, but is 0"),
     ],
 )

@@ -150,3 +150,18 @@ def test_a_failure_is_one_line(capsys, clouds, command, cause):
     assert main(command.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_command_that_is_ended_while_it_writes_leaves_no_draft(clouds, name):
+    np.save("in.npy", np.eye(3))
+    before = sorted(Path().iterdir())
+    code = f"""
+import os, signal, sys
+from pointkit._cli import main
+signal.signal(signal.{name}, signal.SIG_DFL)  # whatever the test run hands down
+os.fsync = lambda _: signal.raise_signal(signal.{name})
+sys.exit(main("downsample in.npy out.xyz --count 2".split()))
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 130
+    assert sorted(Path().iterdir()) == before

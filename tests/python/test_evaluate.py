@@ -13,6 +13,7 @@ import pytest
 
 import pointkit
 from pointkit._cli import main
+from support import output_of
 
 COMMAND = ["evaluate", "guess", "truth", "--threshold", "0.3", "--out"]
 
@@ -113,6 +114,32 @@ def test_an_interruption_keeps_the_finished_rows(folders, stop):
     run.send_signal(stop)
     assert run.communicate(timeout=60)[1] == "pointkit: interrupted\n"
     assert (run.returncode, len(rows("out.csv"))) == (130, 3)
+
+
+def test_no_input_and_no_protected_file_is_written_over(capsys, folders):
+    save("truth/lonely.csv", 0)
+    Path("kept.csv").write_text("old")
+    Path("kept.csv").chmod(0o444)
+    for name, cause in [("truth/lonely.csv", "also an input"), ("kept.csv", "write-protected")]:
+        before = Path(name).read_bytes()
+        assert main([*COMMAND, name]) == 1
+        assert cause in capsys.readouterr().err
+        assert Path(name).read_bytes() == before
+
+
+def test_a_second_run_replaces_its_table_among_the_inputs(folders):
+    assert [main([*COMMAND, "truth/scores.csv"]) for _ in range(2)] == [0, 0]
+    assert len(rows("truth/scores.csv")) == 4
+
+
+def test_workers_have_every_cpu_though_openmp_pins_their_parent():
+    cpus = sorted(os.sched_getaffinity(0))
+    code = """
+import os
+from pointkit._cli.workers import run_all
+run_all(os.sched_getaffinity, [0], None, lambda _, cpus: print(sorted(cpus)))
+"""
+    assert output_of(code, OMP_PROC_BIND="true") == str(cpus)
 
 
 def test_workers_end_when_the_command_is_killed(folders):

@@ -319,3 +319,22 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"No space.*a\.xyz"):
         write_points(tmp_path / "a.xyz", SURVEY)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_masked_values_are_not_written(tmp_path):
+    masked = np.ma.masked_equal([[1.0, 2, 3], [-9999, 0, 0]], -9999)
+    for points, fields in [(masked, {}), (list(masked), {}), (masked.data, {"a": masked[:, 0]})]:
+        with pytest.raises(TypeError, match="is a masked array"):
+            pointkit.write_points(tmp_path / "a.ply", points, fields=fields)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_write_protected_file_is_not_replaced(tmp_path):
+    kept, link = tmp_path / "kept.xyz", tmp_path / "link.xyz"
+    kept.write_text("old")
+    kept.chmod(0o444)
+    link.symlink_to(kept)
+    for path in (kept, link):
+        with pytest.raises(PermissionError, match="write-protected"):
+            pointkit.write_points(path, np.ones((1, 3)))
+    assert kept.read_text() == "old"

@@ -40,11 +40,18 @@ def offset(tensor):
     return torch.cat([tensor.flatten()[:1], tensor.flatten()])[1:].view(tensor.shape)
 
 
+def misaligned(tensor):
+    memory = bytearray(b"\0" + to_numpy(tensor).tobytes())
+    return (
+        torch.frombuffer(memory, dtype=tensor.dtype, offset=1).view(tensor.shape).to(tensor.device)
+    )
+
+
 def lazily_negated(tensor):
     return torch.complex(tensor, -tensor).conj().imag if tensor.is_floating_point() else tensor
 
 
-@pytest.mark.parametrize("layout", [sliced, axes_reversed, offset, lazily_negated])
+@pytest.mark.parametrize("layout", [sliced, axes_reversed, offset, misaligned, lazily_negated])
 def test_any_layout_gives_the_packed_result(layout, device):
     for function, arguments in tensor_calls(40, np.float32, device):
         laid_out = [layout(a) if torch.is_tensor(a) else a for a in arguments]
@@ -72,6 +79,11 @@ def test_counts_may_be_lists_arrays_or_tensors(device):
         np.ones((1, 2, 3)), np.ones((1, 2, 3)), x_counts=torch.tensor([1])
     )
     assert isinstance(on_arrays, np.float64)
+
+
+def test_masked_counts_are_refused():
+    with pytest.raises(TypeError, match="counts is a masked array"):
+        pointkit.farthest_point_sample(torch.ones(3, 2), 1, counts=np.ma.masked_equal([2, 1], 1))
 
 
 def test_index_dtypes_may_be_pytorchs(device):

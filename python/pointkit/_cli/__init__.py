@@ -3,8 +3,10 @@
 import argparse
 import io
 import json
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
@@ -23,7 +25,9 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="pointkit", description=pointkit.__doc__, allow_abbrev=False)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("info", help="print the version, instruction sets and threads, as JSON")
+    commands.add_parser(
+        "info", help="print the version, instruction sets, threads and CUDA support"
+    )
 
     def reading(name: str, summary: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -101,6 +105,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _ended_as_by_ctrl_c() -> Iterator[None]:
+    """A batch system or a closed terminal then leaves no draft, and loses no finished row."""
+    numbers = [
+        n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL
+    ]  # not nohup's
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(argv))
     command = arguments.pop("command")
@@ -110,7 +129,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if command == "info":
             print(json.dumps(pointkit.build_info(), indent=2))
         else:
-            import_module(f"pointkit._cli.{command}").run(**arguments)
+            with _ended_as_by_ctrl_c():
+                import_module(f"pointkit._cli.{command}").run(**arguments)
     except EXPECTED_ERRORS as error:
         print(f"pointkit: {one_line(error)}", file=sys.stderr)
         return 1

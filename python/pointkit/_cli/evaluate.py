@@ -1,7 +1,7 @@
 """Two folders, scored pair by pair."""
 
 import csv
-import signal
+import os
 import sys
 from collections import Counter, defaultdict
 from contextlib import ExitStack
@@ -17,6 +17,7 @@ from pointkit._cli.pairs import Pair, find_pairs
 from pointkit._cli.workers import run_all
 from pointkit._compare import Comparison, checked_thresholds, compare
 
+_LABELS = ("name", "category")
 _COUNTS = ("prediction_count", "truth_count", "prediction_dropped", "truth_dropped")
 
 
@@ -42,6 +43,14 @@ def _score(thresholds: list[float], bin_columns: int | None, pair: Pair) -> _Sco
 def _as_text(cell: str) -> str:
     """A spreadsheet would run it as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _is_a_table_of_scores(path: Path) -> bool:
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    header = ",".join([*_LABELS, *DISTANCES]).encode()
+    with path.open("rb") as file:
+        return file.read(len(header)) == header
 
 
 class _Results:
@@ -79,9 +88,7 @@ class _Results:
             self.file = self.stack.enter_context(
                 self.out.open("w", 1, "utf-8", "backslashreplace", "")
             )
-            self.rows = csv.DictWriter(
-                self.file, ["name", "category", *self.metrics, *_COUNTS, "error"]
-            )
+            self.rows = csv.DictWriter(self.file, [*_LABELS, *self.metrics, *_COUNTS, "error"])
             self.rows.writeheader()
         self.rows.writerow(row)
 
@@ -130,8 +137,10 @@ def run(
             f"of one of the {counts[1]:,} in {truths}"
         )
     if out:
+        # The table of an earlier run may lie among the inputs, where it looks like a lone cloud.
+        kept = pairs if _is_a_table_of_scores(out) else found
         check_output(
-            out, (Path(path) for pair in pairs for path in pair.predictions + pair.truths), ".csv"
+            out, (Path(p) for pair in kept for p in pair.predictions + pair.truths), ".csv"
         )
     for pair in found:
         if not (pair.predictions and pair.truths):
@@ -140,10 +149,6 @@ def run(
 
     metrics = [*DISTANCES, *(f"{name}@{t}" for t in thresholds for name in SHARES)]
     with ExitStack() as stack:
-        # A batch system interrupts with this signal.
-        stack.callback(
-            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
-        )
         results = _Results(metrics, out, len(pairs), stack)
         run_all(partial(_score, thresholds, bin_columns), pairs, scheduler, results.take)
     if results.sums:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pointkit._io.columns import Cloud
 from pointkit._io.read import read_cloud
+from pointkit._io.write import refuse_protected
 
 # What a command reports in one line. Anything else is a fault of ours.
 EXPECTED_ERRORS = (OSError, ValueError, MemoryError, ModuleNotFoundError)
@@ -40,6 +41,7 @@ def check_output(path: Path, inputs: Iterable[Path], suffix: str = "") -> None:
         raise ValueError(f"{path}: there is no folder {path.parent}")
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise ValueError(f"{path}: this is also an input; write to another file")
+    refuse_protected(path)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

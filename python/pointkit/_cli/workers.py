@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import pointkit
+from pointkit import _core
 from pointkit._extras import need
 
 Job = TypeVar("Job")
@@ -29,9 +30,12 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _prepare_process() -> None:
+def _prepare_process(cpus: list[int]) -> None:
+    if cpus:  # OpenMP has pinned the parent to one of them, and so all its workers
+        os.sched_setaffinity(0, cpus)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interruption ends
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)  # the parent decides what an interruption ends
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     pointkit.set_num_threads(1)
 
@@ -40,7 +44,9 @@ def _prepare_process() -> None:
 def _locally(job_count: int) -> Iterator[Executor]:
     # Processes, because reading a file holds the GIL.
     pool = ProcessPoolExecutor(
-        min(pointkit.get_num_threads(), job_count), initializer=_prepare_process
+        min(pointkit.get_num_threads(), job_count),
+        initializer=_prepare_process,
+        initargs=(_core.bound_cpus(),),
     )
     try:
         yield pool

@@ -1,3 +1,4 @@
+import errno
 import os
 import re
 import tempfile
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pointkit._arguments import refuse_masked
 from pointkit._extras import need
 from pointkit._io.columns import XYZ, pick
 from pointkit._io.read import TEXT_SUFFIXES
@@ -27,10 +29,17 @@ _PLY_TYPES = {
 _FINEST_LAS_SCALE = 1e-9
 
 
+def refuse_protected(path: Path) -> None:
+    """Renaming a draft over a file would ignore its permissions, and so would root."""
+    if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise PermissionError(errno.EACCES, "the file is write-protected", str(path))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, which takes the place of `path` only when it is complete."""
     target = path.resolve()
+    refuse_protected(path)
     try:
         with tempfile.TemporaryDirectory(prefix=".pointkit", dir=target.parent) as folder:
             draft = Path(folder, path.name)
@@ -128,6 +137,7 @@ def writer_for(path: Path) -> Callable[[Path, Array], None]:
 
 
 def _numbers(name: str, value: Any) -> Array:
+    refuse_masked("write_points", name, value)
     array = np.asarray(value)
     if array.dtype.type.__name__ in ("float16", "bfloat16"):
         return array.astype(np.float32)

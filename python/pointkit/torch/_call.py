@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pointkit._arguments import refuse_masked
 from pointkit._coalesce import SUM
 from pointkit._operator import Operator
 from pointkit.torch._kernel import refuse, run_on_cpu, run_on_cuda
@@ -52,6 +53,8 @@ def _as_counts(operator: Operator, name: str, value: Any, kind: str) -> Tensor:
         )
     if isinstance(value, (list, tuple)) and len(value) == 0:
         return torch.zeros(0, dtype=torch.int64, device="cpu")  # PyTorch takes [] for floats
+    if not torch.compiler.is_compiling():
+        refuse_masked(operator.name, name, value)
     try:
         # A copy, since the backward pass reads the counts, and NumPy's may have changed by then.
         return torch.tensor(

@@ -9,7 +9,7 @@ import torch
 from torch.autograd import forward_ad
 
 from pointkit import _core, _settings
-from pointkit._operator import DTYPES, LARGE_OUTPUT_BYTES, Operator
+from pointkit._operator import DTYPES, LARGE_OUTPUT_BYTES, Operator, cached_bytes
 
 _CODES = {getattr(torch, name): code for name, code in _core.DTYPE_CODES.items()}
 _TORCH_DTYPES: dict[Any, Any] = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
@@ -39,13 +39,15 @@ def _run(
         tensor = arguments[at]
         if tensor is None:
             continue
-        if not tensor.is_contiguous():
-            tensor = tensor.contiguous()
+        address = tensor.data_ptr()
+        if not tensor.is_contiguous() or address % tensor.itemsize:
+            tensor = tensor.clone(memory_format=torch.contiguous_format)
+            address = tensor.data_ptr()
             copies.append(tensor)
         code = _CODES.get(tensor.dtype)
         if code is None:
             raise TypeError(f"{operator.name}: {name} has the unsupported dtype {tensor.dtype}")
-        handles[at] = tensor.data_ptr(), code, tensor.shape, tensor.get_device()
+        handles[at] = address, code, tensor.shape, tensor.get_device()
 
     allocate = partial(_allocate, operator, empty, handles[operator.lead][-1])
     outputs = operator.launch(arguments, tuple(handles), allocate, runtime)
@@ -72,10 +74,8 @@ def _empty_on_cpu(size: Any, dtype: torch.dtype) -> torch.Tensor:
     byte_count = math.prod(size) * dtype.itemsize
     if byte_count < LARGE_OUTPUT_BYTES:
         return torch.empty(size=size, dtype=dtype, device=_CPU)
-    if byte_count >= 2**63:
-        raise MemoryError
     # Resized and not viewed, because autograd forbids changing a returned view in place.
-    return torch.frombuffer(_core.cached_bytes(byte_count), dtype=dtype).resize_(size)
+    return torch.frombuffer(cached_bytes(byte_count), dtype=dtype).resize_(size)
 
 
 def run_on_fakes(operator: Operator, *arguments: Any) -> Any:

@@ -1,5 +1,6 @@
 """Makes an operator known to `torch.library`."""
 
+import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
 from types import SimpleNamespace
@@ -13,6 +14,11 @@ from pointkit.torch._kernel import refuse, run_on_cpu, run_on_cuda, run_on_fakes
 Gradients: TypeAlias = Mapping[str, torch.Tensor | None]
 
 _LIBRARY = torch.library.Library("pointkit", "DEF")
+# PyTorch would remove the operators at exit, while daemon threads may still be calling them.
+for _reference in weakref.getweakrefs(_LIBRARY):
+    if isinstance(_reference.__callback__, weakref.finalize):
+        _reference.__callback__.atexit = False
+
 _SCHEMA_TYPES: dict[Any, str] = {
     Array: "Tensor",
     Indices: "Tensor",

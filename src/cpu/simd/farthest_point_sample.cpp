@@ -192,11 +192,14 @@ class Sampler {
 
 template <>
 void sample_farthest<kIsa>(const SpatialIndex& index, Source points, std::int64_t start,
-                           std::int64_t count, void* memory, Target samples) {
+                           std::int64_t count, void* memory, Target samples,
+                           Interruption& interruption) {
+  constexpr int kSamplesBetweenChecks = 16;  // one can take as little as 100 ns
   visit_real(index.dtype, [&]<class T> {
     visit_dims(index.dims, [&]<int Dims> {
       Sampler<T, Dims> sampler(index, points.as<T>(), static_cast<T*>(memory));
       for (std::int64_t i = 0, next = start; i < count; ++i) {
+        if (i % kSamplesBetweenChecks == 0 && interruption.is_requested()) return;
         visit_index(samples.dtype,
                     [&]<class Index> { samples.as<Index>()[i] = static_cast<Index>(next); });
         next = Priority<T>::index(

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "common/elements.h"
+#include "cpu/interruption.h"
 #include "cpu/isa.h"
 #include "cpu/spatial_index.h"
 
@@ -16,6 +17,6 @@ POINTKIT_INLINE std::int64_t sampling_numbers(std::int64_t size) {
 /// Writes `count` samples, at most as many as `index` has. It is of `points`, and has `start`.
 template <Isa>
 void sample_farthest(const SpatialIndex& index, Source points, std::int64_t start,
-                     std::int64_t count, void* memory, Target samples);
+                     std::int64_t count, void* memory, Target samples, Interruption& interruption);
 
 }  // namespace pointkit::cpu::simd

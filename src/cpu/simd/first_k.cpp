@@ -171,6 +171,7 @@ void find(const Search& search, Range blocks) {
   const std::int64_t k = search.selection.k;
   const std::int64_t length = larger(smaller(k, search.index.size), 1);
   for (std::int64_t block = blocks.begin; block < blocks.end; ++block) {
+    if (search.interruption.is_requested()) return;
     FirstK<T, ByIndex> first(search.selection, length, static_cast<T*>(search.lists));
     Traversal<T, Dims, Metric, FirstK<T, ByIndex>> traversal(search.index, search.queries, block,
                                                              first);

@@ -75,6 +75,7 @@ void find(const Search& search, Range blocks) {
   const Target indices = search.indices;
   const std::int64_t index_bytes = size_of(indices.dtype);
   for (std::int64_t block = blocks.begin; block < blocks.end; ++block) {
+    if (search.interruption.is_requested()) return;
     Nearest<T> nearest;
     Traversal<T, Dims, Metric, Nearest<T>> traversal(search.index, queries, block, nearest);
     // A block's results are scattered, so their lines are fetched while it searches.

@@ -4,6 +4,7 @@
 
 #include "common/clouds.h"
 #include "common/elements.h"
+#include "cpu/interruption.h"
 #include "cpu/isa.h"
 #include "cpu/spatial_index.h"
 
@@ -18,6 +19,7 @@ struct Search {
   Target indices;
   /// For find_first_k: list_numbers() of k, or of the size of `index` if that is less.
   void* lists;
+  Interruption& interruption;
 };
 
 POINTKIT_INLINE std::int64_t list_numbers(std::int64_t length) {
