@@ -22,7 +22,7 @@ build: $(VENV)/has-build
 test: build $(VENV)/has-test
 	cmake $(BUILD) -DPOINTKIT_BUILD_TESTS=ON --log-level=WARNING
 	cmake --build $(BUILD) --target pointkit_tests
-	$(BUILD)/tests/cpp/pointkit_tests --gtest_brief=1
+	$(BUILD)/tests/pointkit_tests --gtest_brief=1
 	$(VENV)/bin/pytest -q
 
 test-large: build $(VENV)/has-test
@@ -42,8 +42,8 @@ CONFIGURE_EMULATED = cmake -S . -B $(EMULATED) -G Ninja --log-level=WARNING \
 test-emulated: build
 	$(CONFIGURE_EMULATED)
 	cmake --build $(EMULATED) --target pointkit_tests
-	POINTKIT_REQUIRE_GPU=1 $(EMULATED)/tests/cpp/pointkit_tests --gtest_brief=1
-	$(VENV)/bin/python tests/emulator/mutate.py $(EMULATED)
+	POINTKIT_REQUIRE_GPU=1 $(EMULATED)/tests/pointkit_tests --gtest_brief=1
+	$(VENV)/bin/python tools/mutate.py $(EMULATED)
 
 # Random cases against the oracles, from Python, under the same sanitizers.
 CASES ?= 3000
@@ -52,8 +52,8 @@ differential: build $(VENV)/has-test
 	$(CONFIGURE_EMULATED)
 	cmake --build $(EMULATED) --target _core
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-	  ASAN_OPTIONS=detect_leaks=0 \
-	  $(VENV)/bin/python tests/python/differential.py $(EMULATED)/bindings/_core.*.so $(CASES) $(SEED)
+	  ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=tests \
+	  $(VENV)/bin/python tests/contracts/differential.py $(EMULATED)/bindings/_core.*.so $(CASES) $(SEED)
 
 # What a machine without a network needs to build the library and the C++ tests.
 GOOGLETEST ?= /usr/src/googletest
@@ -64,12 +64,12 @@ gpu-kit: build
 
 # Installs nothing: it uses the packages that PYTHON has.
 gpu-check:
-	PATH="$(USER_PATH)" $(PYTHON) tests/gpu_check.py --kit "$(KIT)" $(OPTIONS)
+	PATH="$(USER_PATH)" $(PYTHON) tools/gpu_check.py --kit "$(KIT)" $(OPTIONS)
 
 # Without the editable install, which would take the place of the package that the check builds.
 gpu-rehearsal: build $(VENV)/has-test
 	$(VENV)/bin/pip uninstall --quiet --yes pointkit
-	$(VENV)/bin/python tests/gpu_check.py --rehearse --kit $(XSIMD) --build $(BUILD)
+	$(VENV)/bin/python tools/gpu_check.py --rehearse --kit $(XSIMD) --build $(BUILD)
 	$(MAKE) build
 
 # ROWS picks the rows whose names contain it, as in `make bench ROWS=chamfer`.
@@ -86,7 +86,7 @@ lint: build $(VENV)/has-test $(VENV)/has-lint
 	ruff check
 	mypy
 	$(CONFIGURE_EMULATED)
-	$(VENV)/bin/python .ci/tidy.py $(BUILD) $(EMULATED)
+	$(VENV)/bin/python tools/tidy.py $(BUILD) $(EMULATED)
 
 format: $(VENV)/has-lint
 	@clang-format -i $(CXX_FILES)

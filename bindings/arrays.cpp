@@ -9,8 +9,8 @@
 #include <string_view>
 #include <utility>
 
-#include "cpu/scratch.h"
 #include "pointkit/error.h"
+#include "runtime/cpu/scratch.h"
 
 namespace nb = nanobind;
 

@@ -33,9 +33,10 @@ void park_threads_at_shutdown() {
   });
 }
 
-nb::object call_back(nb::handle function, std::int64_t number) {
-  const nb::int_ argument(number);
-  PyObject* result = [&]() noexcept { return PyObject_CallOneArg(function.ptr(), argument.ptr()); }();
+nb::object call_back(nb::handle function, nb::handle argument) {
+  PyObject* result = [&]() noexcept {
+    return PyObject_CallOneArg(function.ptr(), argument.ptr());
+  }();
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
 }

@@ -2,8 +2,6 @@
 
 #include <nanobind/nanobind.h>
 
-#include <cstdint>
-
 // The GIL, signals, and the interpreter's shutdown.
 namespace pointkit::bindings {
 
@@ -15,6 +13,12 @@ class WithoutGil {
   WithoutGil& operator=(const WithoutGil&) = delete;
   ~WithoutGil();
 };
+
+template <class Operation, class... Arguments>
+void without_gil(Operation operation, const Arguments&... arguments) {
+  const WithoutGil release;
+  operation(arguments...);
+}
 
 /// Takes it back for a while, inside a WithoutGil. During shutdown nanobind's guard would go on
 /// without it.
@@ -34,8 +38,8 @@ bool has_signal_raised() noexcept;
 /// thread sleeps instead, as it does in 3.14. This covers PyTorch's frames around ours too.
 void park_threads_at_shutdown();
 
-/// `function(number)`, with the GIL held. A thread that Python ends in there stops at this frame,
+/// `function(argument)`, with the GIL held. A thread that Python ends in there stops at this frame,
 /// and so runs no destructor of ours without the GIL.
-nanobind::object call_back(nanobind::handle function, std::int64_t number);
+nanobind::object call_back(nanobind::handle function, nanobind::handle argument);
 
 }  // namespace pointkit::bindings

@@ -20,7 +20,7 @@ Runtime::Runtime(nb::handle given) {
 
 void* Runtime::do_allocate(std::size_t bytes, std::size_t /*alignment*/) {
   const WithGil gil;
-  nb::object tensor = call_back(make_tensor_, static_cast<std::int64_t>(bytes));
+  nb::object tensor = call_back(make_tensor_, nb::int_(bytes));
   void* data = PyLong_AsVoidPtr(tensor.attr("data_ptr")().ptr());
   tensors_.emplace_back(data, std::move(tensor));
   return data;

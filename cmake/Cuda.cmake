@@ -2,7 +2,7 @@
 # in build_facts.h.in.
 set(POINTKIT_CUDA AUTO CACHE STRING "ON, OFF, or AUTO: on where nvcc can build it")
 string(TOUPPER "${POINTKIT_CUDA}" POINTKIT_CUDA)
-file(GLOB POINTKIT_CUDA_SOURCES CONFIGURE_DEPENDS src/cuda/*.cu)
+pointkit_sources(POINTKIT_CUDA_SOURCES cuda/*.cu)
 
 if(POINTKIT_CUDA STREQUAL EMULATED)  # for tests alone
   set(POINTKIT_HAS_CUDA ON)
@@ -64,8 +64,7 @@ list(REMOVE_DUPLICATES architectures)
 list(JOIN architectures " " POINTKIT_MACHINE_CODE)
 
 add_library(pointkit_cuda OBJECT ${POINTKIT_CUDA_SOURCES})
-target_include_directories(pointkit_cuda PRIVATE include src ${PROJECT_BINARY_DIR}/generated)
-target_compile_definitions(pointkit_cuda PRIVATE POINTKIT_CUDA=1)
+pointkit_compile_as_part(pointkit_cuda)
 target_compile_options(pointkit_cuda PRIVATE ${POINTKIT_NVCC_FLAGS}
   "$<$<BOOL:${POINTKIT_WERROR}>:-Xptxas=--warn-on-spills;--Werror=all-warnings>")
 target_sources(pointkit PRIVATE $<TARGET_OBJECTS:pointkit_cuda>)

@@ -1,7 +1,7 @@
 // What cmake/Nvcc.cmake builds to try a CUDA toolchain. It is never run.
 #include <cub/device/device_scan.cuh>
 
-#include "cuda/launch.cuh"
+#include "runtime/cuda/launch.cuh"
 
 #if !defined(POINTKIT_EMULATED) && __CUDACC_VER_MAJOR__ < 12
 #error "nvcc must be version 12 or later"

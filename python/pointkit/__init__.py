@@ -3,35 +3,40 @@
 import importlib as _importlib
 import types as _types
 
-from pointkit._adaptive_max_pool3d import Pooled, adaptive_max_pool3d, adaptive_max_pool3d_grad
-from pointkit._adjacent_difference import adjacent_difference
-from pointkit._chamfer import (
-    ChamferDistance,
-    ChamferGradients,
-    chamfer_distance,
-    chamfer_distance_grad,
-    chamfer_loss,
-)
-from pointkit._coalesce import Coalesced, coalesce
-from pointkit._coalesce_sparse import SparseEntries, coalesce_sparse
+from pointkit import _pickles
 from pointkit._compare import Comparison, compare
 from pointkit._core import __version__
-from pointkit._farthest_point_sample import farthest_point_sample
-from pointkit._group_points import (
+from pointkit._io.read import read_points
+from pointkit._io.write import write_points
+from pointkit._ops.gather.group_points import (
     Grouped,
     gather_points,
     group_points,
     query_and_group,
     weighted_gather,
 )
-from pointkit._index import Index
-from pointkit._io.read import read_points
-from pointkit._io.write import write_points
-from pointkit._neighbours import Neighbours, ball_query, knn
+from pointkit._ops.gather.stack_group_points import stack_group_points, stack_group_points_grad
+from pointkit._ops.pooling.adaptive_max_pool3d import (
+    Pooled,
+    adaptive_max_pool3d,
+    adaptive_max_pool3d_grad,
+)
+from pointkit._ops.search.chamfer import (
+    ChamferDistance,
+    ChamferGradients,
+    chamfer_distance,
+    chamfer_distance_grad,
+    chamfer_loss,
+)
+from pointkit._ops.search.farthest_point_sample import farthest_point_sample
+from pointkit._ops.search.index import Index
+from pointkit._ops.search.neighbours import Neighbours, ball_query, knn
+from pointkit._ops.voxels.adjacent_difference import adjacent_difference
+from pointkit._ops.voxels.coalesce import Coalesced, coalesce
+from pointkit._ops.voxels.coalesce_sparse import SparseEntries, coalesce_sparse
+from pointkit._ops.voxels.unique import Unique, unique, unique_consecutive
+from pointkit._ops.voxels.voxelize import HardVoxels, Voxels, hard_voxelize, voxelize
 from pointkit._settings import BuildInfo, build_info, get_num_threads, set_num_threads
-from pointkit._stack_group_points import stack_group_points, stack_group_points_grad
-from pointkit._unique import Unique, unique, unique_consecutive
-from pointkit._voxelize import HardVoxels, Voxels, hard_voxelize, voxelize
 
 __all__ = [
     "BuildInfo",
@@ -76,6 +81,27 @@ __all__ = [
     "weighted_gather",
     "write_points",
 ]
+
+_pickles.publish(__name__)
+_pickles.keep_old_paths(
+    __name__,
+    [
+        "_adaptive_max_pool3d",
+        "_adjacent_difference",
+        "_chamfer",
+        "_coalesce",
+        "_coalesce_sparse",
+        "_farthest_point_sample",
+        "_group_points",
+        "_neighbours",
+        "_stack_group_points",
+        "_unique",
+        "_voxelize",
+    ],
+)
+_pickles.keep_old_paths(
+    __name__, ["_index"], _rebuild=lambda points, counts: Index(points, counts=counts)
+)
 
 
 def __getattr__(name: str) -> _types.ModuleType:

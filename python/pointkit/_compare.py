@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._arguments import number
-from pointkit._chamfer import chamfer_distance
-from pointkit._operator import Array, is_tensor
+from pointkit._calls.arguments import number
+from pointkit._calls.description import Array, is_tensor
+from pointkit._ops.search.chamfer import chamfer_distance
 
 
 class Comparison(NamedTuple):

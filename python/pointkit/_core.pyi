@@ -1,4 +1,4 @@
-# The operators are looked up by name; see _operator.py.
+# The operators' bindings are looked up by name; see _calls/linker.py.
 import numpy as np
 from numpy.typing import NDArray
 

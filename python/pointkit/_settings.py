@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from pointkit import _core
-from pointkit._arguments import size
+from pointkit._calls.arguments import size
 
 
 class BuildInfo(TypedDict):

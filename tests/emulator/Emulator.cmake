@@ -1,4 +1,4 @@
-# Builds src/cuda with the host's compiler, against the stand-ins for CUDA's headers in this folder.
+# Builds the cuda/ folders with the host's compiler, against the stand-ins for CUDA's headers in this folder.
 set(POINTKIT_CUDA_VERSION 13.0)
 add_library(pointkit_cuda_runtime STATIC
   ${CMAKE_CURRENT_LIST_DIR}/memory.cpp ${CMAKE_CURRENT_LIST_DIR}/threads.cpp)
@@ -14,8 +14,7 @@ function(pointkit_emulate target)
 endfunction()
 
 pointkit_emulate(pointkit_cuda ${POINTKIT_CUDA_SOURCES})
-target_include_directories(pointkit_cuda PRIVATE include src ${PROJECT_BINARY_DIR}/generated)
-target_compile_definitions(pointkit_cuda PRIVATE POINTKIT_CUDA=1)
+pointkit_compile_as_part(pointkit_cuda)
 target_sources(pointkit PRIVATE $<TARGET_OBJECTS:pointkit_cuda>)
 target_link_libraries(pointkit PRIVATE pointkit_cuda_runtime)
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The little of CUDA that src/cuda may use, on the CPU. It shows mistakes of logic, barriers and
+// The little of CUDA that our kernels may use, on the CPU. It shows mistakes of logic, barriers and
 // bounds. It says nothing of speed, of memory ordering, or of streams, as all work is done at once.
 
 #include <bit>

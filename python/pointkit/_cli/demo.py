@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 import pointkit
+from pointkit._calls.description import Array
 from pointkit._cli.align import STEPS, Motion, align
 from pointkit._cli.files import read_finite
 from pointkit._cli.street import street_sweep
-from pointkit._operator import Array
 
 VOXEL_METRES = 0.25
 GRID = (64, 512, 512)  # voxels along z, y and x, around the middle of the first sweep

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 import pointkit
+from pointkit._calls.description import Array
 from pointkit._cli.files import check_output, described, read_finite
 from pointkit._io.columns import plain
 from pointkit._io.write import writer_for
-from pointkit._operator import Array
 
 _COLOURS = ("red", "green", "blue")
 

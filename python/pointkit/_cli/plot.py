@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pointkit._calls.description import Array
 from pointkit._compare import Comparison, harmonic_mean
 from pointkit._io.write import replacing
-from pointkit._operator import Array
 
 _MOST_DRAWN = 200_000
 _SHOWN_SHARE = 0.98  # of the distances: the tail would flatten the rest

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._operator import Array
+from pointkit._calls.description import Array
 
 XYZ = ("x", "y", "z")
 

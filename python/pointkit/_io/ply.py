@@ -11,10 +11,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from pointkit._calls.description import Array
 from pointkit._extras import need
 from pointkit._io.columns import Cloud, as_declared, pick
 from pointkit._io.damage import check_count, parsing
-from pointkit._operator import Array
 
 _LIST = ", ($LIST,)"  # trimesh puts this between the types of a list's length and of its items
 

@@ -2,12 +2,12 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
-from pointkit._arguments import size
+from pointkit._calls.arguments import size
+from pointkit._calls.description import Array
 from pointkit._io import formats
 from pointkit._io.columns import XYZ, Cloud
 from pointkit._io.ply import read_ply
 from pointkit._io.text import read_text
-from pointkit._operator import Array
 
 TEXT_SUFFIXES = (".xyz", ".csv", ".txt", ".pts")
 _READERS: dict[str, Callable[[Path, Sequence[str]], Cloud]] = {

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointkit._calls.description import Array
 from pointkit._io.columns import Cloud, check_not_transposed, places
 from pointkit._io.layout import (
     AmbiguousLineError,
@@ -14,7 +15,6 @@ from pointkit._io.layout import (
     is_comment,
     numbered_lines,
 )
-from pointkit._operator import Array
 
 _DECIMAL_COMMA = str.maketrans(",.", ".,")
 _FEWEST_NUMBERED_ROWS = 10

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from pointkit._arguments import refuse_masked
+from pointkit._calls.arguments import refuse_masked
+from pointkit._calls.description import Array
 from pointkit._extras import need
 from pointkit._io.columns import XYZ, pick
 from pointkit._io.read import TEXT_SUFFIXES
-from pointkit._operator import Array
 
 _PLY_TYPES = {
     "i1": "char",

@@ -23,3 +23,11 @@ def sample(points: Tensor, k: Any, counts: Tensor | None = None) -> Tensor:
 def three_nearest(query: Tensor, points: Tensor, **counts: Any) -> tuple[Tensor, Tensor]:
     dist, idx = pointkit.knn(query.detach(), points.detach(), 3, index_dtype=torch.int32, **counts)
     return dist.sqrt().to(query.dtype), idx.clamp(min=0)
+
+
+def group_stacked(features: Tensor, feature_counts: Tensor, idx: Tensor, counts: Tensor) -> Tensor:
+    """An index outside its sample gathers zeros."""
+    grouped: Tensor = pointkit.stack_group_points(
+        features, feature_counts, idx, counts, check_indices=False
+    )
+    return grouped

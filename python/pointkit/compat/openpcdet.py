@@ -57,10 +57,7 @@ def grouping_operation(
     features: Tensor, features_batch_cnt: Tensor, idx: Tensor, idx_batch_cnt: Tensor
 ) -> Tensor:
     """(N, C) and (M, S) give (M, C, S). An index outside its sample gathers zeros."""
-    grouped: Tensor = pointkit.stack_group_points(
-        features, features_batch_cnt, idx, idx_batch_cnt, check_indices=False
-    )
-    return grouped
+    return _pointnet2.group_stacked(features, features_batch_cnt, idx, idx_batch_cnt)
 
 
 class QueryAndGroup(torch.nn.Module):

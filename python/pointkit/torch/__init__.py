@@ -3,19 +3,15 @@
 Importing this also registers the operators, as `torch.ops.pointkit`.
 """
 
-from pointkit.torch import (  # noqa: F401
-    _adaptive_max_pool3d,
-    _adjacent_difference,
-    _chamfer,
-    _coalesce_sparse,
-    _farthest_point_sample,
-    _group_points,
-    _neighbours,
-    _stack_group_points,
-    _unique,
-    _voxelize,
-)
-from pointkit.torch._coalesce import coalesce
+from pointkit import _pickles
+from pointkit._ops.gather import torch_rules as _gather  # noqa: F401
+from pointkit._ops.pooling import torch_rules as _pooling  # noqa: F401
+from pointkit._ops.search import torch_rules as _search  # noqa: F401
+from pointkit._ops.voxels import torch_rules as _voxels  # noqa: F401
 from pointkit.torch._modules import AdaptiveMaxPool3d, ChamferLoss
+from pointkit.torch._sparse import coalesce
 
 __all__ = ["AdaptiveMaxPool3d", "ChamferLoss", "coalesce"]
+
+_pickles.publish(__name__)
+_pickles.keep_old_paths(__name__, ["_coalesce"])

@@ -1,5 +1,6 @@
 """In place of the point operators of `mmcv.ops`."""
 
+from pointkit import _pickles
 from pointkit.compat.mmcv._grouping import (
     GroupAll,
     QueryAndGroup,
@@ -34,3 +35,5 @@ __all__ = [
     "three_nn",
     "voxelization",
 ]
+
+_pickles.publish(__name__)

@@ -2,7 +2,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import openpcdet
+from pointkit.compat._pointnet2 import group_stacked
 from pointkit.compat.mmcv._search import ball_query, knn
 
 
@@ -14,9 +14,7 @@ def grouping_operation(
 ) -> Tensor:
     """(B, C, N) and (B, P, S) give (B, C, P, S). With counts, (N, C) and (M, S) give (M, C, S)."""
     if features_batch_cnt is not None and indices_batch_cnt is not None:
-        return openpcdet.grouping_operation(
-            features, features_batch_cnt, indices, indices_batch_cnt
-        )
+        return group_stacked(features, features_batch_cnt, indices, indices_batch_cnt)
     grouped: Tensor = pointkit.group_points(features, indices, channels_first=True)
     return grouped
 

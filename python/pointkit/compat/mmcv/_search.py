@@ -1,9 +1,9 @@
+from typing import SupportsIndex
+
 import torch
 from torch import Tensor
 
 import pointkit
-from pointkit._arguments import size
-from pointkit._neighbours import ball_with_centre
 from pointkit.compat._checks import check_batches
 from pointkit.compat._pointnet2 import repeat_first, sample, three_nearest
 
@@ -35,9 +35,16 @@ def ball_query(
     query, points = center_xyz.detach(), xyz.detach()
     if xyz_batch_cnt is None or center_xyz_batch_cnt is None:
         check_batches("ball_query without both counts", xyz=xyz, center_xyz=center_xyz)
-        return repeat_first(
-            ball_with_centre(query, points, max_radius, sample_num, min_radius)
-        ).clamp(min=0)
+        found = pointkit.ball_query(
+            query,
+            points,
+            max_radius,
+            sample_num,
+            min_radius=min_radius,
+            keeps_centre=True,
+            index_dtype=torch.int32,
+        )
+        return repeat_first(found.idx).clamp(min=0)
     idx = pointkit.ball_query(
         query,
         points,
@@ -81,9 +88,15 @@ def furthest_point_sample_with_dist(points_dist: Tensor, num_points: int) -> Ten
         )
     table = points_dist.detach()
     clouds = torch.arange(len(table), device=table.device)
-    picks = clouds.new_zeros(
-        size("furthest_point_sample_with_dist", "num_points", num_points), len(table)
-    )
+    if not isinstance(num_points, SupportsIndex):
+        raise TypeError(
+            f"furthest_point_sample_with_dist: num_points must be an int, but is {num_points!r}"
+        )
+    if num_points < 0:
+        raise ValueError(
+            f"furthest_point_sample_with_dist: num_points must not be negative, but is {num_points}"
+        )
+    picks = clouds.new_zeros(num_points, len(table))
     nearest = torch.where(table.diagonal(0, 1, 2).isnan(), -torch.inf, torch.inf).to(table.dtype)
     for step in range(1, min(num_points, table.shape[1])):
         last = picks[step - 1]

@@ -1,0 +1,66 @@
+#include "parameters.h"
+
+namespace pointkit::bindings {
+namespace {
+
+auto unique_outputs(const Parameters& p) {
+  return p.allocate({"rows"}, make<UniqueOutputs>(p.output("values"), p.output("inverse"),
+                                                  p.output("counts"), p.output("first")));
+}
+
+auto reduce(const Parameters& p) {
+  return p.choice<Reduce>(
+      "reduce",
+      {{"sum", Reduce::sum}, {"mean", Reduce::mean}, {"max", Reduce::max}, {"min", Reduce::min}});
+}
+
+}  // namespace
+
+void define_voxels(nb::module_& module) {
+  define(module, "adjacent_difference", [](const Parameters& p) {
+    return p.calling(adjacent_difference, p.array("x"), p.output("flags"), Parameters::context());
+  });
+  define(module, "coalesce_sparse", [](const Parameters& p) {
+    return p.calling(coalesce_sparse, p.get<std::int64_t>("unique_len"), p.array("unique_indices"),
+                     p.array("indices"), p.array("values"), p.output("new_indices"),
+                     p.output("new_values"), p.checking_context());
+  });
+  define(module, "unique", [](const Parameters& p) {
+    return p.calling(POINTKIT_BY_NAME(unique), p.array("x"), unique_outputs(p),
+                     Parameters::context());
+  });
+  define(module, "unique_consecutive", [](const Parameters& p) {
+    return p.calling(POINTKIT_BY_NAME(unique_consecutive), p.array("x"), unique_outputs(p),
+                     Parameters::context());
+  });
+  define(module, "coalesce", [](const Parameters& p) {
+    return p.calling(
+        POINTKIT_BY_NAME(coalesce), p.array("indices"), p.array("values"),
+        p.allocate({"rows"}, make<CoalesceOutputs>(p.output("new_indices"), p.output("new_values"),
+                                                   p.output("inverse"), p.output_if_any("sizes"),
+                                                   p.output_if_any("winners"))),
+        make<CoalesceOptions>(reduce(p), p.get<std::optional<Shape>>("extents")),
+        Parameters::context());
+  });
+  define(module, "voxelize", [](const Parameters& p) {
+    return p.calling(
+        POINTKIT_BY_NAME(voxelize), p.array("points"), p.get<VoxelSize>("voxel_size"),
+        p.allocate({"rows"}, make<VoxelizeOutputs>(p.output("coords"), p.output("new_features"),
+                                                   p.output("inverse"), p.output("sizes"),
+                                                   p.output_if_any("winners"))),
+        make<VoxelizeOptions>(p.get<std::optional<Bounds>>("bounds"), p.array("features"),
+                              reduce(p), p.optional_array("counts")),
+        p.checking_context());
+  });
+  define(module, "hard_voxelize", [](const Parameters& p) {
+    return p.calling(
+        POINTKIT_BY_NAME(hard_voxelize), p.array("points"), p.get<VoxelSize>("voxel_size"),
+        p.allocate({"rows"}, make<HardVoxelizeOutputs>(p.output("voxels"), p.output("coords"),
+                                                       p.output("num_points"))),
+        make<HardVoxelizeOptions>(p.get<Bounds>("bounds"), p.get<std::int64_t>("max_points"),
+                                  p.get<std::int64_t>("max_voxels"), p.optional_array("counts")),
+        p.checking_context());
+  });
+}
+
+}  // namespace pointkit::bindings

@@ -1,0 +1,60 @@
+# Each folder of src/ that holds a family, an engine or a layer is one part. A part's files are
+# compiled as one unit for the host, one for each instruction set (simd/) and one for CUDA (cuda/).
+file(GLOB POINTKIT_PARTS CONFIGURE_DEPENDS LIST_DIRECTORIES true
+  src/ops/* src/engines/* src/checks src/runtime src/core)
+
+# Sets `out` to the files of all parts that match the patterns, each in its part's unit.
+function(pointkit_sources out)
+  set(sources)
+  foreach(part IN LISTS POINTKIT_PARTS)
+    list(TRANSFORM ARGN PREPEND ${part}/ OUTPUT_VARIABLE patterns)
+    get_filename_component(name ${part} NAME)
+    foreach(pattern IN LISTS patterns)
+      file(GLOB files CONFIGURE_DEPENDS ${pattern})
+      set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${name})
+      list(APPEND sources ${files})
+    endforeach()
+  endforeach()
+  set(${out} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Has `target` compiled as the library's code is.
+function(pointkit_compile_as_part target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  target_include_directories(${target} PRIVATE
+    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR}/generated)
+  target_compile_definitions(${target} PRIVATE POINTKIT_CUDA=$<BOOL:$<TARGET_PROPERTY:pointkit,HAS_CUDA>>)
+endfunction()
+
+# A back end goes before its front, since a specialization must come before its use.
+pointkit_sources(sources cpu/*.cpp *.cpp)
+target_sources(pointkit PRIVATE ${sources})
+pointkit_compile_as_part(pointkit)
+
+# src/runtime/cpu/isa.cpp tests for the same features.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(isas baseline avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(isas baseline)
+else()
+  message(FATAL_ERROR "pointkit runs on x86-64 and 64-bit Arm, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mtune=haswell)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC 12 warns about the deliberately undefined vectors in its own AVX-512 headers.
+  list(APPEND avx512_flags -Wno-maybe-uninitialized -Wno-uninitialized)
+endif()
+
+pointkit_sources(kernels simd/*.cpp)
+foreach(isa IN LISTS isas)
+  add_library(pointkit_${isa} OBJECT ${kernels})
+  pointkit_compile_as_part(pointkit_${isa})
+  target_include_directories(pointkit_${isa} SYSTEM PRIVATE ${POINTKIT_XSIMD_DIR})
+  target_compile_definitions(pointkit_${isa} PRIVATE POINTKIT_TARGET=${isa})
+  # Optimized in debug builds too: a library function left out of line could be linked, with this
+  # instruction set's code in it, into callers that run anywhere.
+  target_compile_options(pointkit_${isa} PRIVATE
+    ${POINTKIT_WARNINGS} ${${isa}_flags} -fopenmp-simd $<$<CONFIG:Debug,>:-O1>)
+  target_sources(pointkit PRIVATE $<TARGET_OBJECTS:pointkit_${isa}>)
+endforeach()

@@ -1,0 +1,1 @@
+"""The way from a public function to the C++ core, which is the same for every operator."""

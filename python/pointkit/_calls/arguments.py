@@ -1,0 +1,114 @@
+"""Checks of the arguments that are not arrays. The C++ front checks the arrays."""
+
+import operator
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+_FLAT = (str, bytes, range, memoryview)
+_MOST_AXES = 64  # NumPy's; a list may hold itself
+
+
+def size(function: str, name: str, value: Any) -> Any:
+    # operator.index would freeze a size that PyTorch is tracing. torch.compile shows one as an int.
+    is_int = isinstance(value, int) and not isinstance(value, bool)
+    if not is_int and type(value).__name__ == "SymInt":
+        return value
+    try:
+        whole = value if is_int else operator.index(value)
+    except TypeError:
+        raise TypeError(
+            f"{function}: {name} must be an int, but is {type(value).__name__}"
+        ) from None
+    if whole < 0:
+        raise ValueError(f"{function}: {name} must not be negative, but is {whole}")
+    # torch.compile knows no upper bound of a size that depends on the data.
+    is_traced = "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()
+    if not is_traced and whole >= 2**63:
+        raise ValueError(
+            f"{function}: {name} must be below 2**63, but has {whole.bit_length()} bits"
+        )
+    return whole
+
+
+def index_dtype_name(function: str, name: str, dtype: Any) -> str:
+    """The name of int32 or int64, however that was given."""
+    if dtype is np.int64:
+        return "int64"
+    if dtype is np.int32:
+        return "int32"
+    label = str(dtype).removeprefix("torch.")
+    if label in ("int32", "int64"):
+        return label
+    try:
+        label = np.dtype(dtype).name
+    except (TypeError, ValueError):
+        label = repr(dtype)
+    if label not in ("int32", "int64"):
+        raise TypeError(f"{function}: {name} must be int32 or int64, but is {label}")
+    return label
+
+
+def choice(function: str, name: str, value: Any, choices: tuple[str, ...]) -> int:
+    """The place of `value` among `choices`. Exported programs hold it, so new choices go last."""
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{function}: {name} must be one of {listed}, but is {value!r}")
+    return choices.index(value)
+
+
+def flag(function: str, name: str, value: Any) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f"{function}: {name} must be True or False, but is {value!r}")
+    return bool(value)
+
+
+def index_check(function: str, check_indices: Any) -> bool | None:
+    return None if check_indices is None else flag(function, "check_indices", check_indices)
+
+
+def norm_order(function: str, norm: Any) -> int:
+    if not isinstance(norm, (int, np.integer)) or norm not in (1, 2):
+        raise ValueError(f"{function}: norm must be 1 or 2, but is {norm!r}")
+    return 1 if norm == 1 else 2
+
+
+def number(function: str, name: str, value: Any) -> float:
+    if not isinstance(value, (float, int, np.floating, np.integer)):
+        raise TypeError(f"{function}: {name} must be a number, but is {type(value).__name__}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{function}: {name} is too large for a float") from None
+
+
+def refuse_masked(function: str, name: str, value: Any) -> None:
+    """NumPy and PyTorch would drop the mask, and take what is under it for data."""
+    if "numpy.ma" in sys.modules and _holds_mask(value):
+        raise TypeError(
+            f"{function}: {name} is a masked array, or holds one; fill or compress it first"
+        )
+
+
+def _holds_mask(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, Sequence) and not isinstance(value, _FLAT) and depth < _MOST_AXES:
+        # Taking the types first spares a call for each number of a long list.
+        return not set(map(type, value)) <= {int, float} and any(
+            _holds_mask(item, depth + 1) for item in value
+        )
+    return hasattr(type(value), "filled")  # Astropy's masked arrays too
+
+
+def is_sequence(value: Any) -> bool:
+    if isinstance(value, (tuple, list, int)):  # all that PyTorch 2.4 can trace here
+        return not isinstance(value, int)
+    return getattr(value, "ndim", 0) == 1
+
+
+def numbers(function: str, name: str, value: Any, count: int, expected: str) -> list[float]:
+    if not is_sequence(value) or len(value) != count:
+        raise ValueError(f"{function}: {name} must be {expected}, but is {value!r:.80}")
+    listed = value if isinstance(value, (tuple, list)) else value.tolist()
+    return [number(function, name, item) for item in listed]

@@ -1,0 +1,68 @@
+"""From a public function to PyTorch's dispatcher. torch.compile traces this."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pointkit._calls.arguments import refuse_masked
+from pointkit._calls.description import Description
+from pointkit._calls.torch_kernel import refuse, run_on_cpu, run_on_cuda
+from pointkit._calls.torch_register import REGISTERED
+
+
+def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    overload, summed, conditions = REGISTERED[operator.binding]
+    given = _as_tensors(operator, arguments)
+    if (
+        summed is not None
+        and _is_half_under_autocast(given[summed])
+        and all(given[at] == value for at, value in conditions)
+    ):
+        given[summed] = given[summed].float()
+    results = overload(*given)
+    return results if isinstance(results, tuple) else (results,)
+
+
+def call_directly(operator: Description, arguments: tuple[Any, ...]) -> None:
+    """For an operator without outputs, which the dispatcher has no use for."""
+    given = _as_tensors(operator, arguments)
+    lead = given[operator.lead]
+    if lead.layout != torch.strided or not (lead.is_cpu or lead.is_cuda):
+        refuse(operator, *given)
+    (run_on_cpu if lead.is_cpu else run_on_cuda)(operator, *given)
+
+
+def _as_tensors(operator: Description, arguments: tuple[Any, ...]) -> list[Any]:
+    given = list(arguments)
+    for at, name, kind in operator.arrays:
+        value = given[at]
+        if (value is not None or not kind.startswith("optional")) and not isinstance(value, Tensor):
+            given[at] = _as_counts(operator, name, value, kind)
+    return given
+
+
+def _is_half_under_autocast(value: Tensor) -> bool:
+    is_half = value.dtype in (torch.float16, torch.bfloat16)
+    return is_half and not value.is_meta and torch.is_autocast_enabled(value.device.type)
+
+
+def _as_counts(operator: Description, name: str, value: Any, kind: str) -> Tensor:
+    if not kind.endswith("counts"):
+        raise TypeError(
+            f"{operator.name}: {name} must be a torch tensor, as {operator.lead_name} is, "
+            f"but is {type(value).__name__}"
+        )
+    if isinstance(value, (list, tuple)) and len(value) == 0:
+        return torch.zeros(0, dtype=torch.int64, device="cpu")  # PyTorch takes [] for floats
+    if not torch.compiler.is_compiling():
+        refuse_masked(operator.name, name, value)
+    try:
+        # A copy, since the backward pass reads the counts, and NumPy's may have changed by then.
+        return torch.tensor(
+            value if isinstance(value, (list, tuple, range)) else value.copy(), device="cpu"
+        )
+    except (AttributeError, TypeError, ValueError, RuntimeError):
+        raise TypeError(
+            f"{operator.name}: {name} must be a list or array of ints, but is {value!r:.80}"
+        ) from None

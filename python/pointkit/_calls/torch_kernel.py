@@ -1,0 +1,120 @@
+"""What PyTorch's dispatcher calls: an operator on real tensors, and on fake ones."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from pointkit import _core, _settings
+from pointkit._calls.arrays import LARGE_OUTPUT_BYTES, cached_bytes
+from pointkit._calls.description import DTYPES, Description
+
+_CODES = {getattr(torch, name): code for name, code in _core.DTYPE_CODES.items()}
+_TORCH_DTYPES: dict[Any, Any] = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
+_CPU = torch.device("cpu")
+
+
+def run_on_cpu(operator: Description, *arguments: Any) -> Any:
+    threads = 0 if _settings.threads_are_set else torch.get_num_threads()
+    return _run(operator, arguments, _empty_on_cpu, threads)
+
+
+def run_on_cuda(operator: Description, *arguments: Any) -> Any:
+    _check_devices(operator, arguments)
+    lead = arguments[operator.lead]
+    stream = torch.cuda.current_stream(lead.device).cuda_stream
+    scratch = partial(lead.new_empty, dtype=torch.uint8)
+    return _run(operator, arguments, lead.new_empty, (stream, scratch))
+
+
+def _run(
+    operator: Description, arguments: tuple[Any, ...], empty: Callable[..., Any], runtime: Any
+) -> Any:
+    _refuse_forward_mode(operator)
+    handles = list(arguments)
+    copies = []  # alive until the kernel returns
+    for at, name, _ in operator.arrays:
+        tensor = arguments[at]
+        if tensor is None:
+            continue
+        address = tensor.data_ptr()
+        if not tensor.is_contiguous() or address % tensor.itemsize:
+            tensor = tensor.clone(memory_format=torch.contiguous_format)
+            address = tensor.data_ptr()
+            copies.append(tensor)
+        code = _CODES.get(tensor.dtype)
+        if code is None:
+            raise TypeError(f"{operator.name}: {name} has the unsupported dtype {tensor.dtype}")
+        handles[at] = address, code, tensor.shape, tensor.get_device()
+
+    allocate = partial(_allocate, operator, empty, handles[operator.lead][-1])
+    outputs = operator.launch(arguments, tuple(handles), allocate, runtime)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _allocate(
+    operator: Description, empty: Callable[..., Any], device: int, arguments: Sequence[Any]
+) -> tuple[Any, Any]:
+    described = operator.describe_outputs(*arguments)
+    outputs, handles = [], []
+    try:
+        for shape, given_dtype in described:
+            dtype = _TORCH_DTYPES.get(given_dtype, given_dtype)
+            output = empty(size=shape, dtype=dtype)  # by keyword, which parses faster
+            outputs.append(output)
+            handles.append((output.data_ptr(), _CODES[dtype], tuple(shape), device))
+    except MemoryError:
+        raise operator.no_room(arguments, described) from None
+    return tuple(outputs), tuple(handles)
+
+
+def _empty_on_cpu(size: Any, dtype: torch.dtype) -> torch.Tensor:
+    byte_count = math.prod(size) * dtype.itemsize
+    if byte_count < LARGE_OUTPUT_BYTES:
+        return torch.empty(size=size, dtype=dtype, device=_CPU)
+    # Resized and not viewed, because autograd forbids changing a returned view in place.
+    return torch.frombuffer(cached_bytes(byte_count), dtype=dtype).resize_(size)
+
+
+def run_on_fakes(operator: Description, *arguments: Any) -> Any:
+    _refuse_forward_mode(operator)
+    _check_devices(operator, arguments)
+    lead = arguments[operator.lead]
+    found = [torch.library.get_ctx().new_dynamic_size() for _ in operator.found_sizes]
+    outputs = [
+        lead.new_empty(shape, dtype=_TORCH_DTYPES.get(dtype, dtype))
+        for shape, dtype in operator.describe_outputs(*arguments, *found)
+    ]
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def refuse(operator: Description, *arguments: Any) -> None:
+    """For the devices and layouts that have no kernel."""
+    _check_devices(operator, arguments)
+    for at, name, _ in operator.arrays:
+        if arguments[at] is not None and arguments[at].layout != torch.strided:
+            raise TypeError(f"{operator.name}: {name} must be dense, but is {arguments[at].layout}")
+    device = arguments[operator.lead].device
+    raise ValueError(f"{operator.name}: tensors must be on the CPU or CUDA, but are on {device}")
+
+
+def _refuse_forward_mode(operator: Description) -> None:
+    # PyTorch drops tangents without a word, and by now they cannot be seen.
+    if getattr(forward_ad, "_current_level", -1) >= 0:
+        raise NotImplementedError(f"{operator.name} cannot run under forward-mode differentiation")
+
+
+def _check_devices(operator: Description, arguments: tuple[Any, ...]) -> None:
+    device = arguments[operator.lead].device
+    for at, name, kind in operator.arrays:
+        tensor = arguments[at]
+        if tensor is None or (kind.endswith("counts") and tensor.is_cpu):
+            continue
+        if tensor.device != device:
+            raise ValueError(
+                f"{operator.name}: {name} is on {tensor.device}, "
+                f"but {operator.lead_name} is on {device}"
+            )

@@ -1,0 +1,1 @@
+"""Nearest neighbours, Chamfer's distance and sampling, all on the spatial index."""

@@ -1,0 +1,73 @@
+import os
+import weakref
+from typing import Any
+
+import numpy as np
+
+from pointkit import _core
+from pointkit._calls.arrays import packed
+from pointkit._calls.description import Array, OptionalCounts, Outputs, is_tensor
+from pointkit._calls.operator import operator
+
+_NO_INDEX = 0
+
+
+@operator("")
+def _Index(points: Array, counts: OptionalCounts, key: int) -> Outputs:
+    return []
+
+
+def _snapshot(name: str, value: Any, kind: str) -> Any:
+    return (
+        value.detach().clone() if is_tensor(value) else np.array(packed(_Index, name, value, kind))
+    )
+
+
+class Index:
+    """A constant snapshot of points, indexed once for many searches, from any number of threads.
+
+    It stands in for `points` in `knn` and `ball_query`, and for `y` in `chamfer_distance` and
+    `chamfer_loss`. It is for eager mode only.
+
+    Args:
+        points: (N, D) or (B, N, D) floats, which must not require a gradient. They are copied.
+        counts: (B,) lengths of padded clouds, or rows of stacked ones. Searches leave them out.
+    """
+
+    def __init__(self, points: Array, *, counts: OptionalCounts = None) -> None:
+        if is_tensor(points) and points.requires_grad:
+            raise ValueError(
+                "Index: points require a gradient, but an Index is constant; detach them"
+            )
+        self._points = _snapshot("points", points, "array")
+        self._counts = None if counts is None else _snapshot("counts", counts, "counts")
+        # Random, so that a key in an exported program never meets the Index of another process.
+        self._key = int.from_bytes(os.urandom(7), "little") + 1
+        weakref.finalize(self, _core.drop_index, self._key).atexit = False
+        if is_tensor(points):
+            from pointkit._calls.torch_call import call_directly
+
+            call_directly(_Index, (self._points, self._counts, self._key))
+        else:
+            _Index.run(self._points, self._counts, self._key)
+
+    def __repr__(self) -> str:
+        return f"Index({tuple(self._points.shape)}, {self._points.dtype})"
+
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("only knn, ball_query and Chamfer's y take an Index; pass its points here")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"points": self._points, "counts": self._counts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Index.__init__(self, **state)
+
+
+def searched(function: str, points: Any, counts_name: str, counts: Any) -> tuple[Any, Any, int]:
+    """The points, their counts, and the key under which the bindings keep their Index."""
+    if not isinstance(points, Index):
+        return points, counts, _NO_INDEX
+    if counts is not None:
+        raise ValueError(f"{function}: an Index has its own counts; leave out {counts_name}")
+    return points._points, points._counts, points._key

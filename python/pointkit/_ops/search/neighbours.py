@@ -1,0 +1,186 @@
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+
+from pointkit._calls.arguments import (
+    choice,
+    flag,
+    index_check,
+    index_dtype_name,
+    norm_order,
+    number,
+    size,
+)
+from pointkit._calls.description import (
+    DTYPES,
+    Array,
+    Indices,
+    OptionalCounts,
+    Outputs,
+    distance_dtype,
+    gradients,
+)
+from pointkit._calls.operator import Operator, operator
+from pointkit._ops.search.index import Index, searched
+
+_ORDERS = ("index", "nearest")
+
+
+class Neighbours(NamedTuple):
+    dist: Array
+    idx: Array
+
+
+def _neighbours(query: Array, points: Array, k: int, index_dtype: str) -> Outputs:
+    shape = (*query.shape[:-1], k)
+    return [(shape, distance_dtype(query, points)), (shape, DTYPES[index_dtype])]
+
+
+@operator("dist idx")
+def _knn(
+    query: Array,
+    points: Array,
+    query_counts: OptionalCounts,
+    point_counts: OptionalCounts,
+    index_key: int,
+    check_indices: bool | None,
+    index_dtype: str,
+    k: int,
+    norm: int,
+) -> Outputs:
+    return _neighbours(query, points, k, index_dtype)
+
+
+@operator("dist idx")
+def _ball_query(
+    query: Array,
+    points: Array,
+    query_counts: OptionalCounts,
+    point_counts: OptionalCounts,
+    index_key: int,
+    check_indices: bool | None,
+    index_dtype: str,
+    k: int,
+    radius: float,
+    min_radius: float,
+    order: Annotated[int, _ORDERS],
+    keeps_centre: bool,
+) -> Outputs:
+    return _neighbours(query, points, k, index_dtype)
+
+
+@operator("grad_query grad_points")
+def _knn_grad(
+    query: Array,
+    points: Array,
+    query_counts: OptionalCounts,
+    point_counts: OptionalCounts,
+    idx: Indices,
+    grad_dist: Array,
+    norm: int,
+    check_indices: bool | None,
+    for_query: bool,
+    for_points: bool,
+) -> Outputs:
+    return gradients((query, for_query), (points, for_points))
+
+
+def _search(
+    search: Operator,
+    query: Array,
+    points: Any,
+    k: Any,
+    query_counts: Any,
+    point_counts: Any,
+    index_dtype: Any,
+    check_indices: Any,
+    *options: Any,
+) -> Neighbours:
+    name = search.name
+    cloud, counts, key = searched(name, points, "point_counts", point_counts)
+    check, dtype = (
+        index_check(name, check_indices),
+        index_dtype_name(name, "index_dtype", index_dtype),
+    )
+    return Neighbours(
+        *search.run(
+            query, cloud, query_counts, counts, key, check, dtype, size(name, "k", k), *options
+        )
+    )
+
+
+def knn(
+    query: Array,
+    points: Array | Index,
+    k: int,
+    *,
+    norm: int = 2,
+    query_counts: OptionalCounts = None,
+    point_counts: OptionalCounts = None,
+    index_dtype: Any = np.int64,
+    check_indices: bool | None = None,
+) -> Neighbours:
+    """Each query's `k` nearest points, exactly, by distance and then by index.
+
+    Args:
+        query, points: floats, (M, D) and (N, D), or (B, M, D) and (B, N, D).
+        norm: 2 for the squared distance, 1 for the Manhattan distance.
+        query_counts, point_counts: (B,) lengths of padded 3-D clouds, or rows of stacked 2-D ones.
+        index_dtype: int64 or int32.
+        check_indices: whether counts that are on a GPU are checked or clamped; by default clamped.
+
+    Returns:
+        `dist` and `idx`, (..., M, k). The index is -1 for a spare slot (distance +inf), for a query
+        that is not finite (NaN), and for padding (0).
+    """
+    return _search(
+        _knn,
+        query,
+        points,
+        k,
+        query_counts,
+        point_counts,
+        index_dtype,
+        check_indices,
+        norm_order("knn", norm),
+    )
+
+
+def ball_query(
+    query: Array,
+    points: Array | Index,
+    radius: float,
+    k: int,
+    *,
+    min_radius: float = 0.0,
+    order: Literal["index", "nearest"] = "index",
+    keeps_centre: bool = False,
+    query_counts: OptionalCounts = None,
+    point_counts: OptionalCounts = None,
+    index_dtype: Any = np.int64,
+    check_indices: bool | None = None,
+) -> Neighbours:
+    """Up to `k` points with `min_radius**2 <= dist < radius**2` for each query.
+
+    Args:
+        order: "index" keeps the first `k` by index, as trained checkpoints expect; "nearest" keeps
+            the nearest.
+        keeps_centre: whether a point at distance 0 is a hit whatever the radii.
+
+    The other arguments, and the results, are those of `knn`.
+    """
+    name = "ball_query"
+    ball = number(name, "radius", radius), number(name, "min_radius", min_radius)
+    return _search(
+        _ball_query,
+        query,
+        points,
+        k,
+        query_counts,
+        point_counts,
+        index_dtype,
+        check_indices,
+        *ball,
+        choice(name, "order", order, _ORDERS),
+        flag(name, "keeps_centre", keeps_centre),
+    )

@@ -1,0 +1,1 @@
+"""Sparse entries and voxels: finding equal keys, and merging their values."""

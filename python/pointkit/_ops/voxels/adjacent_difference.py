@@ -1,0 +1,27 @@
+from typing import Any
+
+import numpy as np
+
+from pointkit._calls.arguments import index_dtype_name
+from pointkit._calls.description import DTYPES, Array, Outputs
+from pointkit._calls.operator import operator
+
+
+@operator("flags")
+def _adjacent_difference(x: Array, dtype: str) -> Outputs:
+    return [(x.shape, DTYPES[dtype])]
+
+
+def adjacent_difference(x: Array, *, dtype: Any = np.int32) -> Array:
+    """Flag each element that differs from the one before it; the first flag is 0.
+
+    Floats compare by value: -0.0 equals 0.0, and a NaN differs from everything.
+
+    Args:
+        x: any shape, read as flat; bool, integers or floats.
+        dtype: int32 or int64.
+
+    Returns:
+        Zeros and ones in the shape of `x`. Their running sum numbers the runs of equal values.
+    """
+    return _adjacent_difference.run(x, index_dtype_name("adjacent_difference", "dtype", dtype))[0]

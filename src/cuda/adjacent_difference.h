@@ -1,9 +1,0 @@
-#pragma once
-
-#include "cuda/host.h"
-
-namespace pointkit::cuda {
-
-void adjacent_difference(const ConstView& x, const View& flags, const Context& context);
-
-}  // namespace pointkit::cuda

@@ -1,0 +1,182 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <vector>
+
+#include "core/dispatch.h"
+#include "engines/index/cpu/search.h"
+#include "engines/index/cpu/spatial_index.h"
+#include "engines/index/simd/search.h"
+#include "runtime/cpu/converted.h"
+#include "runtime/cpu/for_each_cloud.h"
+
+namespace pointkit::cpu {
+namespace {
+
+struct Trees {
+  std::vector<SpatialIndex> indices;
+  std::optional<Scratch<std::byte>> memory;
+};
+
+class PairSearch {
+ public:
+  PairSearch(Source x, Source y, const CloudPairs& pairs, const Neighbours& of_x,
+             const std::optional<Neighbours>& of_y)
+      : points_{x, y},
+        pairs_(pairs),
+        trees_(static_cast<const Trees*>(pairs.y_trees)),
+        out_{&of_x, of_y ? &*of_y : nullptr} {}
+
+  [[nodiscard]] std::int64_t bytes(std::int64_t pair, int threads) const {
+    const auto bytes_of = [&](int side) {
+      return index_bytes(points_[0].dtype, pairs_.dims, to_build(pair, side).size);
+    };
+    return threads * list_bytes(pair) + bytes_of(0) + bytes_of(1);
+  }
+
+  // An index serves twice: it is searched, and it groups the queries into the other.
+  void run(std::int64_t pair, std::byte* memory, int threads, Interruption& interruption) const {
+    auto indices = build_indices({to_build(pair, 0), to_build(pair, 1)}, pairs_.dims,
+                                 memory + threads * list_bytes(pair), threads);
+    if (trees_ != nullptr) indices[1] = trees_->indices[pair];
+    if (is_one_cloud(pair)) indices[0] = indices[1];
+    const std::int64_t k = pairs_.selection.k;
+    const auto slots = [&](int side) {
+      return Range{rows(pair, side).begin * k, rows(pair, side).end * k};
+    };
+    std::array<std::int64_t, 3> first_block = {};
+    for (int side = 0; side < 2; ++side) {
+      first_block[side + 1] = first_block[side];
+      if (out_[side] == nullptr) continue;
+      first_block[side + 1] += indices[side].block_count();
+      if (indices[side].size < rows(pair, side).size()) {
+        // The search then overwrites the results of the finite points.
+        fill_without_neighbour(*out_[side], slots(side), std::numeric_limits<double>::quiet_NaN());
+      }
+    }
+    parallel_for(first_block[2], ceil_div(kTaskPoints / kBlockSize / 4, k), threads,
+                 [&](Range range, int worker) {
+                   for (int side = 0; side < 2; ++side) {
+                     const Range blocks = {
+                         larger(range.begin - first_block[side], 0),
+                         smaller(range.end, first_block[side + 1]) - first_block[side]};
+                     if (blocks.size() <= 0) continue;
+                     find_({indices[1 - side], indices[side], pairs_.selection,
+                            target(out_[side]->distances) + slots(side).begin,
+                            target(out_[side]->indices) + slots(side).begin,
+                            memory + worker * list_bytes(pair), interruption},
+                           blocks);
+                   }
+                 });
+  }
+
+ private:
+  [[nodiscard]] Range rows(std::int64_t pair, int side) const {
+    return (side == 0 ? pairs_.x : pairs_.y).rows[pair];
+  }
+
+  [[nodiscard]] Source first_point(std::int64_t pair, int side) const {
+    return points_[side] + rows(pair, side).begin * pairs_.dims;
+  }
+
+  // The points of a prebuilt index may have changed since.
+  [[nodiscard]] bool is_one_cloud(std::int64_t pair) const {
+    return trees_ == nullptr && first_point(pair, 0).data == first_point(pair, 1).data &&
+           rows(pair, 0).size() == rows(pair, 1).size();
+  }
+
+  [[nodiscard]] Cloud to_build(std::int64_t pair, int side) const {
+    const bool is_there = side == 0 ? is_one_cloud(pair) : trees_ != nullptr;
+    return {first_point(pair, side), is_there ? 0 : rows(pair, side).size()};
+  }
+
+  [[nodiscard]] std::int64_t list_bytes(std::int64_t pair) const {
+    if (pairs_.selection.is_nearest()) return 0;
+    return simd::list_numbers(smaller(pairs_.selection.k, rows(pair, 1).size())) *
+           size_of(points_[0].dtype);
+  }
+
+  std::array<Source, 2> points_;
+  const CloudPairs& pairs_;
+  const Trees* trees_;
+  std::array<const Neighbours*, 2> out_;
+  decltype(&simd::find_nearest<Isa::baseline>) find_ =
+      pairs_.selection.is_nearest()
+          ? for_active_isa([]<Isa isa> { return &simd::find_nearest<isa>; })
+          : for_active_isa([]<Isa isa> { return &simd::find_first_k<isa>; });
+};
+
+// Above half of a thread's share, a cloud cannot be balanced by the others.
+double large_share(const Context& context) { return 0.5 / thread_count(context); }
+
+}  // namespace
+
+void fill_without_neighbour(const Neighbours& out, Range slots, double distance) {
+  visit_real(out.distances.dtype(), [&]<class T> {
+    std::fill_n(out.distances.mutable_data<T>() + slots.begin, slots.size(),
+                static_cast<T>(distance));
+  });
+  visit_index(out.indices.dtype(), [&]<class Index> {
+    std::fill_n(out.indices.mutable_data<Index>() + slots.begin, slots.size(), -1);
+  });
+}
+
+}  // namespace pointkit::cpu
+
+namespace pointkit::backend {
+
+using namespace cpu;
+
+template <>
+void search<Device::cpu>(const ConstView& x, const ConstView& y, const CloudPairs& pairs,
+                         const Neighbours& of_x, const std::optional<Neighbours>& of_y,
+                         const Context& context) {
+  const DType dtype = of_x.distances.dtype();
+  const Converted real_x(x, dtype, context);
+  const Converted real_y(y, pairs.y_trees != nullptr ? y.dtype() : dtype, context);
+  const PairSearch search(real_x.elements(), real_y.elements(), pairs, of_x, of_y);
+  const std::int64_t k = pairs.selection.k;
+  Interruption interruption(context);
+  for_each_cloud(
+      pairs.x.count, large_share(context), context,
+      [&](std::int64_t pair) { return pairs.x.rows[pair].size() * k + pairs.y.rows[pair].size(); },
+      [&](std::int64_t pair, int threads) { return search.bytes(pair, threads); },
+      [&](std::int64_t pair, std::byte* memory, int threads) {
+        if (!interruption.is_requested()) search.run(pair, memory, threads, interruption);
+      });
+  interruption.throw_if_requested();
+
+  const auto fill_padding = [&](std::span<const Segment> clouds, std::int64_t row_count,
+                                const Neighbours& out) {
+    for_each_padding(clouds, row_count, [&](Range rows) {
+      fill_without_neighbour(out, {rows.begin * k, rows.end * k}, 0);
+    });
+  };
+  fill_padding(pairs.x_to_y, pairs.x.row_count, of_x);
+  if (of_y) fill_padding(pairs.y_to_x, pairs.y.row_count, *of_y);
+}
+
+template <>
+std::shared_ptr<const void> build_trees<Device::cpu>(const ConstView& points, const Clouds& clouds,
+                                                     const Context& context) {
+  const Converted real(points, widened(points.dtype()), context);
+  const std::int64_t dims = points.extent(-1);
+  std::vector<std::int64_t> offsets = {0};
+  for (const Range& rows : clouds.rows)
+    offsets.push_back(offsets.back() + index_bytes(real.elements().dtype, dims, rows.size()));
+  auto trees = std::make_shared<Trees>();
+  trees->indices.resize(clouds.count);
+  trees->memory.emplace(Context{.scratch = std::pmr::new_delete_resource()}, offsets.back());
+  for_each_cloud(
+      clouds.count, large_share(context), context,
+      [&](std::int64_t cloud) { return clouds.rows[cloud].size(); },
+      [](std::int64_t /*cloud*/, int /*threads*/) { return std::int64_t{0}; },
+      [&](std::int64_t cloud, std::byte* /*memory*/, int threads) {
+        const Range rows = clouds.rows[cloud];
+        trees->indices[cloud] = build_index({real.elements() + rows.begin * dims, rows.size()},
+                                            dims, trees->memory->data() + offsets[cloud], threads);
+      });
+  return trees;
+}
+
+}  // namespace pointkit::backend

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "engines/index/cuda/collectors.cuh"
+#include "runtime/cuda/warp.cuh"
+
+namespace pointkit::cuda {
+
+/// Brute force. A warp holds 32 points by a few axes in shared memory, and each lane the distances
+/// from its query to all of them in registers.
+template <class T, class Collector>
+struct Scan {
+  static constexpr int kTileAxes = 8;
+  struct alignas(kPackBytes) Tile {
+    std::array<std::array<T, kWarpSize>, kTileAxes> axes;
+  };
+
+  Points<T> queries;
+  Points<T> points;
+  Norm norm;
+  Results<T> results;
+
+  __device__ void operator()(std::int64_t number) const {
+    const Chunk block = queries.clouds.chunk(number, kLevelShift);
+    if (block.rows.size() == 0) return;
+    const std::int64_t row = smaller(block.rows.begin + lane(), block.rows.end - 1);
+    const Range candidates = points.clouds[block.cloud];
+    Collector collector(results, number, queries.is_finite(row));
+    for (auto first = candidates.begin; first < candidates.end; first += kWarpSize) {
+      std::array<T, kWarpSize> sums = {};
+      for (std::int64_t axis = 0; axis < points.dims; axis += kTileAxes) {
+        add_axes(row, {first, candidates.end}, {axis, smaller(axis + kTileAxes, points.dims)},
+                 sums);
+      }
+      take(collector, sums, static_cast<std::uint32_t>(first - candidates.begin));
+    }
+    if (lane() < block.rows.size()) collector.write(results, row);
+  }
+
+  __device__ static void take(Collector& collector, const std::array<T, kWarpSize>& sums,
+                              std::uint32_t first) {
+    unsigned wanted = 0;
+#pragma unroll
+    for (int i = 0; i < kWarpSize; ++i) {
+      if constexpr (Collector::kIsBranchless) {
+        collector.take(sums[i], first + i);
+      } else {
+        wanted |= unsigned{collector.wants(sums[i], first + i)} << i;
+      }
+    }
+    for (; wanted != 0; wanted &= wanted - 1) {
+      // An index that is not a constant would move the sums out of registers.
+      const int point = lowest_bit(wanted);
+      T distance = 0;
+#pragma unroll
+      for (int i = 0; i < kWarpSize; ++i) distance = i == point ? sums[i] : distance;
+      collector.take(distance, first + point);
+    }
+  }
+
+  __device__ void add_axes(std::int64_t row, Range candidates, Range axes,
+                           std::array<T, kWarpSize>& sums) const {
+    auto& tile = warp_shared<Tile>();
+    for (int i = 0; i < axes.size(); ++i) {
+      const T value =
+          lane() < candidates.size() ? points(candidates.begin + lane(), axes.begin + i) : kNaN<T>;
+      tile.axes[i][lane()] = is_finite_number(value) ? value : kNaN<T>;
+    }
+    __syncwarp();
+    for (int i = 0; i < axes.size(); ++i) {
+      const T coordinate = queries(row, axes.begin + i);
+      const auto add = [&](Norm constant) {
+#pragma unroll
+        for (int point = 0; point < kWarpSize; ++point)
+          sums[point] += length_term(constant, coordinate - tile.axes[i][point]);
+      };
+      norm == Norm::l1 ? add(Norm::l1) : add(Norm::l2);
+    }
+    __syncwarp();
+  }
+};
+
+}  // namespace pointkit::cuda

@@ -1,0 +1,208 @@
+#include <algorithm>
+#include <bit>
+
+#include "engines/index/cuda/hilbert.cuh"
+#include "engines/index/cuda/spatial_index.cuh"
+#include "runtime/cuda/primitives.cuh"
+#include "runtime/cuda/warp.cuh"
+
+namespace pointkit::cuda {
+namespace {
+
+constexpr int kSamplesPerLane = 4;
+// Bits of a cell's number on each axis. Every 8 in a key cost the sort a pass, while points that
+// share a cell are searched by brute force, which only a large cloud cannot afford.
+constexpr std::int64_t kLargeCloud = 1 << 15;
+constexpr int kCoarseBits = 14;
+constexpr int kFineBits = 21;
+
+// The cube that a cloud's curve fills. It affects only speed, so points outside are clamped to it.
+template <class T>
+struct Cube {
+  std::array<T, kAxes> centre;
+  T side;
+};
+
+// The second least of the lanes' values, if there is one.
+template <class T>
+__device__ T runner_up(T value) {
+  const T least = warp_min(value);
+  const auto first = warp_min<std::uint32_t>(value == least ? lane() : kWarpSize);
+  const T second = warp_min(lane() == static_cast<int>(first) ? kInfinity<T> : value);
+  return second < kInfinity<T> ? second : least;
+}
+
+// Twice the extent of a sample less its extremes, so that a far outlier cannot crowd all other
+// points into one cell.
+template <class T>
+void find_cubes(const Gpu& gpu, const Points<T>& points, Cube<T>* cubes) {
+  for_each_warp(gpu, points.clouds.count, 0, [=] __device__(std::int64_t cloud) {
+    const Range rows = points.clouds[cloud];
+    Cube<T> cube = {};
+#pragma unroll
+    for (int axis = 0; axis < kAxes; ++axis) {
+      if (axis >= points.dims || rows.size() == 0) continue;
+      T low = kInfinity<T>;
+      T high = -kInfinity<T>;
+      for (int i = 0; i < kSamplesPerLane; ++i) {
+        // Steps of the golden ratio, which no period of a scanner keeps time with.
+        const std::uint32_t fraction = (lane() * kSamplesPerLane + i + 1) * 0x9E37'79B9U;
+        const T value = points(rows.begin + (fraction * rows.size() >> 32), axis);
+        if (!is_finite_number(value)) continue;
+        low = std::min(low, value);
+        high = std::max(high, value);
+      }
+      low = runner_up(low);
+      high = -runner_up(-high);
+      cube.centre[axis] = low / 2 + high / 2;
+      cube.side = std::max(cube.side, 2 * (high - low));
+    }
+    if (lane() == 0) cubes[cloud] = cube;
+  });
+}
+
+template <int Axes, class T>
+__device__ std::uint64_t place_on_curve(const Points<T>& points, std::int64_t row,
+                                        const Cube<T>& cube, int bits) {
+  const auto cells = static_cast<T>(1 << bits);
+  std::array<std::uint32_t, Axes> cell;
+#pragma unroll
+  for (int axis = 0; axis < Axes; ++axis) {
+    const T place = (points(row, axis) - cube.centre[axis]) / cube.side * cells + cells / 2;
+    cell[axis] = place > 0 ? static_cast<std::uint32_t>(std::min(place, cells - 1)) : 0;  // NaN too
+  }
+  return hilbert_place<Axes>(cell, bits);
+}
+
+// By cloud, and then along the curve. The sort is stable, so padding stays behind its cloud.
+template <class T>
+void sort_along_curve(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
+                      SortablePairs<std::uint64_t>& order) {
+  const Buffer<Cube<T>> memory(gpu, points.clouds.count);
+  const Cube<T>* cubes = memory.data();
+  find_cubes(gpu, points, memory.data());
+
+  const auto axes = static_cast<int>(smaller(points.dims, kAxes));
+  const auto cloud_bits =
+      static_cast<int>(std::bit_width(static_cast<std::uint64_t>(points.clouds.count - 1)));
+  const int bits =
+      std::min(largest > kLargeCloud ? kFineBits : kCoarseBits, (64 - cloud_bits) / axes);
+  std::uint64_t* keys = order.keys();
+  std::uint32_t* rows = order.values();
+  for_each(gpu, points.clouds.row_count, [=] __device__(std::int64_t row) {
+    const std::int64_t cloud = points.clouds.cloud_at(row);
+    std::uint64_t place = (std::uint64_t{1} << (axes * bits)) - 1;
+    if (row < points.clouds[cloud].end && points.is_finite(row)) {
+      place = axes == 3   ? place_on_curve<3>(points, row, cubes[cloud], bits)
+              : axes == 2 ? place_on_curve<2>(points, row, cubes[cloud], bits)
+                          : place_on_curve<1>(points, row, cubes[cloud], bits);
+    }
+    keys[row] = static_cast<std::uint64_t>(cloud) << (axes * bits) | place;
+    rows[row] = static_cast<std::uint32_t>(row);
+  });
+  order.sort(cloud_bits + axes * bits);
+}
+
+template <class T>
+__device__ Box<T> empty_box() {
+  return {{kInfinity<T>, kInfinity<T>, kInfinity<T>},
+          {-kInfinity<T>, -kInfinity<T>, -kInfinity<T>},
+          kNoIndex};
+}
+
+template <class T>
+__device__ void write_union(Box<T> box, Box<T>& out) {
+#pragma unroll
+  for (int axis = 0; axis < kAxes; ++axis) {
+    box.low[axis] = warp_min(box.low[axis]);
+    box.high[axis] = -warp_min(-box.high[axis]);
+  }
+  box.lowest_index = warp_min(box.lowest_index);
+  if (lane() == 0) out = box;
+}
+
+template <class T>
+void build_blocks(const Gpu& gpu, const Tree<T>& tree, const std::uint32_t* sorted_rows) {
+  for_each_warp(gpu, tree.source.clouds.chunk_count(kLevelShift), 0,
+                [=] __device__(std::int64_t number) {
+                  const Chunk block = tree.source.clouds.chunk(number, kLevelShift);
+                  if (block.rows.size() == 0) return;
+                  Box<T> box = empty_box<T>();
+                  if (lane() < block.rows.size()) {
+                    const std::int64_t row = sorted_rows[block.rows.begin + lane()];
+                    Point<T> point = {
+                        {kNaN<T>, kNaN<T>, kNaN<T>},
+                        static_cast<std::uint32_t>(row - tree.source.clouds[block.cloud].begin)};
+                    if (tree.source.is_finite(row)) {
+#pragma unroll
+                      for (int axis = 0; axis < kAxes; ++axis)
+                        point.at[axis] = axis < tree.source.dims ? tree.source(row, axis) : 0;
+                      box = {point.at, point.at, point.index};
+                    }
+                    tree.points[block.rows.begin + lane()] = point;
+                  }
+                  write_union(box, tree.levels[0][number]);
+                });
+}
+
+template <class T>
+void build_level(const Gpu& gpu, const Tree<T>& tree, int level) {
+  const int shift = Tree<T>::shift_of(level);
+  for_each_warp(gpu, tree.source.clouds.chunk_count(shift), 0, [=] __device__(std::int64_t number) {
+    const Chunk node = tree.source.clouds.chunk(number, shift);
+    if (node.rows.size() == 0) return;
+    const bool exists = lane() < Tree<T>::box_count(node.rows.size(), level - 1);
+    write_union(
+        exists ? tree.boxes(node.cloud, level - 1)[node.rank * kWarpSize + lane()] : empty_box<T>(),
+        tree.levels[level][number]);
+  });
+}
+
+template <class T>
+std::int64_t boxes_below(const CloudRows& clouds, int level) {
+  std::int64_t count = 0;
+  for (int below = 0; below < level; ++below) count += clouds.chunk_count(Tree<T>::shift_of(below));
+  return count;
+}
+
+template <class T>
+Tree<T> lay_out(const Points<T>& points, std::int64_t largest, void* memory) {
+  Tree<T> tree = {points, static_cast<Point<T>*>(memory), {}};
+  auto* boxes = reinterpret_cast<Box<T>*>(tree.points + points.clouds.row_count);
+  for (int level = 0; level <= Tree<T>::top_level(largest); ++level)
+    tree.levels[level] = boxes + boxes_below<T>(points.clouds, level);
+  return tree;
+}
+
+}  // namespace
+
+template <class T>
+SpatialIndex<T>::SpatialIndex(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
+                              const void* built)
+    : memory_(gpu, built != nullptr ? 0 : bytes(points.clouds, largest)),
+      tree_(
+          lay_out(points, largest, built != nullptr ? const_cast<void*>(built) : memory_.data())) {
+  if (built == nullptr) build(gpu, points, largest, memory_.data());
+}
+
+template <class T>
+std::int64_t SpatialIndex<T>::bytes(const CloudRows& clouds, std::int64_t largest) {
+  return clouds.row_count * sizeof(Point<T>) +
+         boxes_below<T>(clouds, Tree<T>::top_level(largest) + 1) * sizeof(Box<T>);
+}
+
+template <class T>
+void SpatialIndex<T>::build(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
+                            void* memory) {
+  if (points.clouds.row_count == 0) return;
+  const Tree<T> tree = lay_out(points, largest, memory);
+  SortablePairs<std::uint64_t> order(gpu, points.clouds.row_count);
+  sort_along_curve(gpu, points, largest, order);
+  build_blocks(gpu, tree, order.values());
+  for (int level = 1; level <= Tree<T>::top_level(largest); ++level) build_level(gpu, tree, level);
+}
+
+template class SpatialIndex<float>;
+template class SpatialIndex<double>;
+
+}  // namespace pointkit::cuda

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "runtime/cuda/launch.cuh"
+#include "runtime/cuda/points.cuh"
+
+namespace pointkit::cuda {
+
+/// The axes that are indexed. Fewer are padded with zeros, which change no bit of a distance.
+constexpr int kAxes = 3;
+
+/// A node has a child for each lane, and a block a point for each.
+constexpr int kLevelShift = 5;
+constexpr int kMaxLevels = 6;
+
+constexpr std::uint32_t kNoIndex = UINT32_MAX;
+
+/// A point that is not finite has NaN for its coordinates.
+template <class T>
+struct alignas(kPackBytes) Point {
+  std::array<T, kAxes> at;
+  std::uint32_t index;  ///< in its cloud
+};
+
+/// An empty box has `low` at +inf and `high` at -inf.
+template <class T>
+struct alignas(kPackBytes) Box {
+  std::array<T, kAxes> low;
+  std::array<T, kAxes> high;
+  std::uint32_t lowest_index;
+};
+
+/// What a kernel needs of a SpatialIndex.
+template <class T>
+struct Tree {
+  Points<T> source;
+  Point<T>* points;                        ///< each cloud's in its own rows, along the curve
+  std::array<Box<T>*, kMaxLevels> levels;  ///< a box for each chunk of shift_of(level)
+
+  static constexpr int shift_of(int level) { return (level + 1) * kLevelShift; }
+
+  static constexpr std::int64_t box_count(std::int64_t cloud_size, int level) {
+    return (cloud_size + (std::int64_t{1} << shift_of(level)) - 1) >> shift_of(level);
+  }
+
+  /// The first level whose boxes fit one node.
+  static constexpr int top_level(std::int64_t cloud_size) {
+    int level = 0;
+    while (box_count(cloud_size, level) > kWarpSize) ++level;
+    return level;
+  }
+
+  [[nodiscard]] __device__ const Box<T>* boxes(std::int64_t cloud, int level) const {
+    return levels[level] + source.clouds.first_chunk(cloud, shift_of(level));
+  }
+
+  /// The point at a position of `rows`, or past their end one that nothing is near.
+  [[nodiscard]] __device__ Point<T> point(std::int64_t position, Range rows) const {
+    return position < rows.end ? points[position] : Point<T>{{kNaN<T>, kNaN<T>, kNaN<T>}, kNoIndex};
+  }
+};
+
+/// All clouds of a batch, each in Hilbert order, in blocks of 32 under a 32-wide tree of boxes.
+template <class T>
+class SpatialIndex {
+ public:
+  /// @param largest no cloud has more points
+  /// @param built   what build() has filled, or null to build now
+  SpatialIndex(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
+               const void* built = nullptr);
+
+  static std::int64_t bytes(const CloudRows& clouds, std::int64_t largest);
+  static void build(const Gpu& gpu, const Points<T>& points, std::int64_t largest, void* memory);
+
+  [[nodiscard]] const Tree<T>& tree() const { return tree_; }
+
+ private:
+  Buffer<std::byte> memory_;
+  Tree<T> tree_;
+};
+
+/// Of the indexed axes. Distances to points and to boxes all go this way; as rounding is monotonic,
+/// a box is then never farther than a point in it.
+template <class Offset>
+__device__ auto length(Norm norm, const Offset& offset) {
+  return (length_term(norm, offset(0)) + length_term(norm, offset(1))) +
+         length_term(norm, offset(2));
+}
+
+/// The distance between two boxes.
+template <class T>
+__device__ T gap(Norm norm, const Box<T>& box, const std::array<T, kAxes>& low,
+                 const std::array<T, kAxes>& high) {
+  return length(norm, [&](int axis) {
+    return std::max(std::max(box.low[axis] - high[axis], low[axis] - box.high[axis]), T{0});
+  });
+}
+
+/// Adds to a length() the axes that are not indexed.
+template <class T>
+__device__ T with_other_axes(Norm norm, T distance, const Points<T>& from, std::int64_t from_row,
+                             const Points<T>& to, std::int64_t to_row) {
+  for (std::int64_t axis = kAxes; axis < from.dims; ++axis)
+    distance += length_term(norm, from(from_row, axis) - to(to_row, axis));
+  return distance;
+}
+
+}  // namespace pointkit::cuda

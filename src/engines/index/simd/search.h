@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/clouds.h"
+#include "core/elements.h"
+#include "engines/index/cpu/spatial_index.h"
+#include "runtime/cpu/interruption.h"
+#include "runtime/cpu/isa.h"
+
+namespace pointkit::cpu::simd {
+
+/// The results of a query go to the k slots at its own index.
+struct Search {
+  const SpatialIndex& index;
+  const SpatialIndex& queries;
+  const Selection& selection;
+  Target distances;
+  Target indices;
+  /// For find_first_k: list_numbers() of k, or of the size of `index` if that is less.
+  void* lists;
+  Interruption& interruption;
+};
+
+POINTKIT_INLINE std::int64_t list_numbers(std::int64_t length) {
+  return 2 * kBlockSize * (round_up(larger(length, 1), kBlockSize) + 1);
+}
+
+/// Searches for the points in these `blocks` of the queries, where `selection.is_nearest()`.
+template <Isa>
+void find_nearest(const Search& search, Range blocks);
+
+/// The same for any selection.
+template <Isa>
+void find_first_k(const Search& search, Range blocks);
+
+}  // namespace pointkit::cpu::simd

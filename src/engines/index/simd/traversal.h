@@ -1,0 +1,202 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "core/dispatch.h"
+#include "engines/index/cpu/spatial_index.h"
+#include "pointkit/clouds.h"
+#include "runtime/simd/vector.h"
+
+namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
+
+/// From here on boxes prune too little to pay, and every block is scanned.
+constexpr std::int64_t kFewestScannedDims = 32;
+
+template <Norm Metric, class Lanes>
+POINTKIT_INLINE Lanes length_term(Lanes offset) {
+  if constexpr (Metric == Norm::l1) {
+    return xsimd::abs(offset);
+  } else {
+    return offset * offset;
+  }
+}
+
+/// Adds up `offset(axis)`, left to right. Distances to points and to boxes all go this way; as
+/// rounding is monotonic, a box is then never farther than a point in it.
+template <Norm Metric, class Offset>
+POINTKIT_INLINE auto length(std::int64_t dims, const Offset& offset) {
+  auto sum = length_term<Metric>(offset(0));
+  for (std::int64_t axis = 1; axis < dims; ++axis) sum += length_term<Metric>(offset(axis));
+  return sum;
+}
+
+/// Calls `body<T, Dims, Metric>()`. Only the Euclidean distance has code for fixed dimensions.
+template <class Body>
+POINTKIT_INLINE void visit_space(const SpatialIndex& index, Norm norm, const Body& body) {
+  visit_real(index.dtype, [&]<class T> {
+    if (norm == Norm::l1) return body.template operator()<T, 0, Norm::l1>();
+    visit_dims(index.dims, [&]<int Dims> { body.template operator()<T, Dims, Norm::l2>(); });
+  });
+}
+
+/// Walks an index with one block of queries, near boxes first. The collector keeps the results:
+///
+/// - `reach()`: the greatest distance that any query still wants.
+/// - `wants(lane, distances, priority)`: which of the queries from `lane` on a box could improve.
+/// - `take(lane, distance_to, priorities)`: a block, where `distance_to(i)` is to its point i.
+template <class T, int Dims, Norm Metric, class Collector>
+class Traversal {
+  static constexpr int kNodeBytes = kBytesFor<T, kFanOut>;
+  static constexpr int kNodeStep = kLanes<T, kNodeBytes>;
+  static constexpr int kVectors = kBlockSize / kLanes<T>;
+  using NodeVector = Vector<T, kNodeBytes>;
+  using PerChild = std::array<T, kFanOut>;
+
+ public:
+  Traversal(const SpatialIndex& index, const SpatialIndex& queries, std::int64_t block,
+            Collector& collector)
+      : index_(index),
+        queries_(block_of(queries, block)),
+        query_box_(node_of(queries, 0, block / kFanOut) + block % kFanOut),
+        collector_(collector) {}
+
+  void run() {
+    if (dims() >= kFewestScannedDims) {
+      for (std::int64_t block = 0; block < index_.block_count(); ++block) {
+        for (int lane = 0; lane < kBlockSize; lane += kLanes<T>) scan(block, lane);
+      }
+    } else if (index_.size > 0) {
+      visit(index_.levels - 1, 0);
+    }
+  }
+
+  [[nodiscard]] const T* query_priorities() const { return queries_ + dims() * kBlockSize; }
+
+ private:
+  [[nodiscard]] std::int64_t dims() const { return Dims > 0 ? Dims : index_.dims; }
+  [[nodiscard]] const T* block_of(const SpatialIndex& index, std::int64_t block) const {
+    return static_cast<const T*>(index.blocks) + block * record_size(dims()) * kBlockSize;
+  }
+  [[nodiscard]] const T* node_of(const SpatialIndex& index, int level, std::int64_t node) const {
+    return static_cast<const T*>(index.nodes) +
+           (index.first_node[level] + node) * node_size(dims());
+  }
+  [[nodiscard]] T low(const T* box, std::int64_t axis) const { return box[axis * kFanOut]; }
+  [[nodiscard]] T high(const T* box, std::int64_t axis) const { return low(box, dims() + axis); }
+
+  // The distance from each child's box to the box of the queries.
+  POINTKIT_INLINE PerChild gaps_to_queries(const T* boxes) const {
+    PerChild gaps;
+    for (int child = 0; child < kFanOut; child += kNodeStep) {
+      length<Metric>(dims(), [&](std::int64_t axis) {
+        const auto above =
+            load<kNodeBytes>(boxes + axis * kFanOut + child) - high(query_box_, axis);
+        const auto below =
+            low(query_box_, axis) - load<kNodeBytes>(boxes + (dims() + axis) * kFanOut + child);
+        return xsimd::max(xsimd::max(above, below), NodeVector(T{0}));
+      }).store_unaligned(&gaps[child]);
+    }
+    return gaps;
+  }
+
+  POINTKIT_INLINE static unsigned within(const PerChild& gaps, T reach) {
+    std::uint64_t children = 0;
+    for (int child = 0; child < kFanOut; child += kNodeStep) {
+      children |= (load<kNodeBytes>(&gaps[child]) <= NodeVector(reach)).mask() << child;
+    }
+    return static_cast<unsigned>(children);
+  }
+
+  POINTKIT_INLINE static T least(const PerChild& gaps) {
+    auto least = load<kNodeBytes>(gaps.data());
+    for (int child = kNodeStep; child < kFanOut; child += kNodeStep) {
+      least = xsimd::min(least, load<kNodeBytes>(&gaps[child]));
+    }
+    return xsimd::reduce_min(least);
+  }
+
+  // One bit for each vector of queries that the box could improve. The box of the whole block
+  // prunes a node in one step, but it is loose where the queries differ much.
+  POINTKIT_INLINE std::uint64_t vectors_wanting(const T* box) const {
+    std::uint64_t wanting = 0;
+#pragma GCC unroll 8
+    for (int vector = 0; vector < kVectors; ++vector) {
+      const int lane = vector * kLanes<T>;
+      const auto distances = length<Metric>(dims(), [&](std::int64_t axis) {
+        const auto query = load(queries_ + axis * kBlockSize + lane);
+        return query -
+               xsimd::min(xsimd::max(query, Vector<T>(low(box, axis))), Vector<T>(high(box, axis)));
+      });
+      const bool wanted = xsimd::any(collector_.wants(lane, distances, high(box, dims())));
+      wanting |= std::uint64_t{wanted} << vector;
+    }
+    return wanting;
+  }
+
+  // All boxes are tested before any block is scanned, which spares unpredictable branches.
+  POINTKIT_INLINE void scan_blocks(const T* boxes, std::int64_t node, unsigned children) {
+    std::uint64_t scans = 0;
+    for (; children != 0; children &= children - 1) {
+      const int child = std::countr_zero(children);
+      scans |= vectors_wanting(boxes + child) << (child * kVectors);
+    }
+    for (; scans != 0; scans &= scans - 1) {
+      const auto next = static_cast<unsigned>(std::countr_zero(scans));
+      scan(node * kFanOut + next / kVectors, next % kVectors * kLanes<T>);
+    }
+  }
+
+  POINTKIT_INLINE void scan(std::int64_t block, int lane) {
+    const T* points = block_of(index_, block);
+    const auto offset = [&](std::int64_t axis, int point) {
+      return load(queries_ + axis * kBlockSize + lane) - points[axis * kBlockSize + point];
+    };
+    if constexpr (Dims > 0) {
+      const auto distance_to = [&](int point) {
+        return length<Metric>(Dims, [&](std::int64_t axis) { return offset(axis, point); });
+      };
+      collector_.take(lane, distance_to, points + Dims * kBlockSize);
+    } else {
+      // A tile of sums in registers, since each alone would wait for its own additions.
+      constexpr int kTile = 8;
+      std::array<Vector<T>, kBlockSize> distances;
+      for (int first = 0; first < kBlockSize; first += kTile) {
+        std::array<Vector<T>, kTile> sums;
+        for (auto& sum : sums) sum = T{0};
+        for (std::int64_t axis = 0; axis < dims(); ++axis) {
+#pragma GCC unroll 8
+          for (int i = 0; i < kTile; ++i) sums[i] += length_term<Metric>(offset(axis, first + i));
+        }
+#pragma GCC unroll 8
+        for (int i = 0; i < kTile; ++i) distances[first + i] = sums[i];
+      }
+      collector_.take(
+          lane, [&](int point) { return distances[point]; }, points + dims() * kBlockSize);
+    }
+  }
+
+  void visit(int level, std::int64_t node) {
+    const T* boxes = node_of(index_, level, node);
+    const auto enter = [&](unsigned children) __attribute__((always_inline)) {
+      if (level == 0) return scan_blocks(boxes, node, children);
+      for (; children != 0; children &= children - 1) {
+        const int child = std::countr_zero(children);
+        if (vectors_wanting(boxes + child) != 0) visit(level - 1, node * kFanOut + child);
+      }
+    };
+    const PerChild gaps = gaps_to_queries(boxes);
+    unsigned nearest = within(gaps, 0);
+    if (nearest == 0) nearest = 1U << std::countr_zero(within(gaps, least(gaps)));
+    enter(nearest);
+    enter(within(gaps, collector_.reach()) & ~nearest);
+  }
+
+  const SpatialIndex& index_;
+  const T* queries_;
+  const T* query_box_;
+  Collector& collector_;
+};
+
+}  // namespace pointkit::cpu::simd::inline POINTKIT_TARGET

@@ -1,0 +1,166 @@
+#include "pointkit/group_points.h"
+#include "checks/clouds.h"
+#include "ops/gather/backend.h"
+
+namespace pointkit {
+namespace {
+
+void check_features(const ops::Check& check, std::string_view name, const ConstView& features,
+                    bool channels_first) {
+  check.floats(name, features);
+  if (channels_first) return check.rank(name, features, {3}, "(B, C, N) with channels_first");
+  check.rank(name, features, {2, 3}, "(N, C) or (B, N, C)");
+}
+
+Gather checked_gather(const ops::Check& check, const ConstView& features, const ConstView& idx,
+                      bool has_slots, const GatherOptions& options) {
+  const auto& [channels_first, counts] = options;
+  check_features(check, "features", features, channels_first);
+  const bool padded = features.rank() == 3;
+  check.integers("idx", idx);
+  check.rank("idx", idx, {features.rank() - (has_slots ? 0 : 1)},
+             has_slots ? (padded ? "(B, M, S)" : "(M, S)") : (padded ? "(B, M)" : "(M,)"));
+  if (!padded) check.both_counts("query_counts", counts.x, "point_counts", counts.y);
+  const auto clouds_of = [&](std::string_view name, const std::optional<ConstView>& given,
+                             std::string_view array_name, const ConstView& array, int axis) {
+    if (padded) return check.padded(name, given, array_name, array.extent(0), array.extent(axis));
+    return given ? check.stacked(name, *given, array_name, array.extent(0))
+                 : Clouds::single(array.extent(0));
+  };
+  Gather gather = {
+      clouds_of("point_counts", counts.y, "features", features, channels_first ? 2 : 1),
+      clouds_of("query_counts", counts.x, "idx", idx, 1), has_slots ? idx.extent(-1) : 1,
+      features.extent(channels_first ? 1 : -1), channels_first};
+  check.cloud_size(gather.features);
+  check.indices(
+      "idx", idx,
+      with_slots(check.segments("idx", gather.centres, "features", gather.features), gather.slots),
+      "features");
+  return gather;
+}
+
+// `shape` with the channels where the layout has them.
+Shape with_channels(Extents shape, const Gather& gather) {
+  Shape result(shape.begin(), shape.end());
+  result.insert(gather.channels_first ? result.begin() + 1 : result.end(), gather.channels);
+  return result;
+}
+
+Shape grouped_shape(const ConstView& idx, const Gather& gather, std::int64_t first_channel) {
+  Shape shape = idx.shape();
+  shape.insert(gather.channels_first ? shape.begin() + 1 : shape.end() - 1,
+               first_channel + gather.channels);
+  return shape;
+}
+
+Gather checked_weighted(const ops::Check& check, const ConstView& features, const ConstView& idx,
+                        const ConstView& weights, std::string_view y_name, const ConstView& y,
+                        const GatherOptions& options) {
+  Gather gather = checked_gather(check, features, idx, true, options);
+  check.floats("weights", weights);
+  check.shape("weights", weights, idx.shape());
+  check.output(y_name, y, features.dtype(), with_channels(ops::per_point(idx), gather));
+  return gather;
+}
+
+void check_scatter(const ops::Check& check, const ConstView& idx, const Gather& gather) {
+  check.sortable("indices", idx.size());
+  check.sortable("rows of features", gather.features.row_count);
+}
+
+void run_gather(std::string_view name, const ConstView& features, const ConstView& idx,
+                bool has_slots, const View& y, const GatherOptions& options,
+                const Context& context) {
+  const ops::Check check(name, features, context);
+  const Gather gather = checked_gather(check, features, idx, has_slots, options);
+  check.output("y", y, features.dtype(), with_channels(idx.shape(), gather));
+  if (y.size() == 0) return;
+  on_device_of(features,
+               [&]<Device D> { backend::group_points<D>(features, idx, gather, y, context); });
+}
+
+}  // namespace
+
+void gather_points(const ConstView& features, const ConstView& idx, const View& y,
+                   const GatherOptions& options, const Context& context) {
+  run_gather("gather_points", features, idx, false, y, options, context);
+}
+
+void group_points(const ConstView& features, const ConstView& idx, const View& y,
+                  const GatherOptions& options, const Context& context) {
+  run_gather("group_points", features, idx, true, y, options, context);
+}
+
+void weighted_gather(const ConstView& features, const ConstView& idx, const ConstView& weights,
+                     const View& y, const GatherOptions& options, const Context& context) {
+  const ops::Check check("weighted_gather", features, context);
+  const Gather gather = checked_weighted(check, features, idx, weights, "y", y, options);
+  if (y.size() == 0) return;
+  on_device_of(features, [&]<Device D> {
+    backend::weighted_gather<D>(features, idx, weights, gather, y, context);
+  });
+}
+
+void query_and_group(const ConstView& query, const ConstView& points,
+                     const std::optional<ConstView>& features, const View& grouped, const View& idx,
+                     const Ball& ball, bool normalize, const GatherOptions& options,
+                     const Context& context) {
+  const ops::Check check("query_and_group", query, context);
+  const auto& [channels_first, counts] = options;
+  CloudPairs pairs = checked_pairs(check, {"query", query, "query_counts", counts.x},
+                                   {"points", points, "point_counts", counts.y});
+  if (channels_first) check.rank("query", query, {3}, "(B, M, D) with channels_first");
+  if (features) check_features(check, "features", *features, channels_first);
+  check.rank("idx", idx, {query.rank()}, "(..., M, k)");
+  const Gather gather = {pairs.y, pairs.x, idx.extent(-1),
+                         features ? features->extent(channels_first ? 1 : -1) : 0, channels_first};
+  if (features) check.shape("features", *features, with_channels(ops::per_point(points), gather));
+  check.index_output("idx", idx, ops::per_point(query, {gather.slots}), kMaxCloudSize);
+  check.output("grouped", grouped, features.value_or(points).dtype(),
+               grouped_shape(idx, gather, pairs.dims));
+  pairs.selection = checked_ball(check, ball, gather.slots, distance_dtype(query, points));
+  if (idx.size() == 0) return;
+  const double unit = normalize ? ball.radius : 1;
+  on_device_of(query, [&]<Device D> {
+    backend::query_and_group<D>(query, points, features, pairs, gather, unit, grouped, idx,
+                                context);
+  });
+}
+
+void group_points_grad(const ConstView& grad_y, const ConstView& idx, const View& grad_features,
+                       std::optional<std::int64_t> first_channel, const GatherOptions& options,
+                       const Context& context) {
+  const ops::Check check("group_points_grad", grad_y, context);
+  const Gather gather = checked_gather(check, grad_features, idx, true, options);
+  if (first_channel && !in_range(*first_channel, kMaxCloudSize))
+    check.fail("first_channel is ", *first_channel);
+  check.output("grad_y", grad_y, grad_features.dtype(),
+               first_channel ? grouped_shape(idx, gather, *first_channel)
+                             : with_channels(idx.shape(), gather));
+  check_scatter(check, idx, gather);
+  if (grad_features.size() == 0) return;
+  const auto groups = first_channel || gather.channels_first
+                          ? std::optional(Groups::of(gather, first_channel.value_or(0)))
+                          : std::nullopt;
+  on_device_of(grad_y, [&]<Device D> {
+    backend::group_points_grad<D>(grad_y, groups, idx, gather, grad_features, context);
+  });
+}
+
+void weighted_gather_grad(const ConstView& features, const ConstView& idx, const ConstView& weights,
+                          const ConstView& grad_y, const std::optional<View>& grad_features,
+                          const std::optional<View>& grad_weights, const GatherOptions& options,
+                          const Context& context) {
+  const ops::Check check("weighted_gather_grad", features, context);
+  const Gather gather = checked_weighted(check, features, idx, weights, "grad_y", grad_y, options);
+  if (grad_features)
+    check.output("grad_features", *grad_features, features.dtype(), features.shape());
+  if (grad_weights) check.output("grad_weights", *grad_weights, weights.dtype(), weights.shape());
+  check_scatter(check, idx, gather);
+  on_device_of(features, [&]<Device D> {
+    backend::weighted_gather_grad<D>(features, idx, weights, grad_y, gather, grad_features,
+                                     grad_weights, context);
+  });
+}
+
+}  // namespace pointkit

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/device.h"
+#include "pointkit/context.h"
+
+// Only the pooled arrays of the gradient may be empty.
+namespace pointkit::backend {
+
+template <Device>
+void adaptive_max_pool3d(const ConstView& x, const View& values, const View& indices,
+                         const Context& context);
+
+/// @param all_inside whether each index is known to be -1 or inside its window
+template <Device>
+void adaptive_max_pool3d_grad(const ConstView& grad_values, const ConstView& indices,
+                              bool all_inside, const View& grad_x, const Context& context);
+
+}  // namespace pointkit::backend

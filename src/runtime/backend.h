@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "core/device.h"
+#include "pointkit/context.h"
+
+namespace pointkit::backend {
+
+/// Copies an array to the host, and waits for that.
+template <Device>
+void download(const ConstView& array, void* host, const Context& context);
+
+/// A copy on the same device that outlives the call.
+template <Device>
+std::shared_ptr<const void> lasting_copy(const ConstView& array, const Context& context);
+
+}  // namespace pointkit::backend

@@ -1,0 +1,50 @@
+"""Every operator against its oracle, over random shapes, strides, dtypes, counts and values.
+
+    PYTHONPATH=tests python tests/contracts/differential.py CORE_MODULE COUNT [FIRST_SEED]
+
+`make differential` runs it on a module that is built with sanitizers. A seed is one case.
+"""
+
+import importlib.util
+import sys
+
+import numpy as np
+
+if __name__ == "__main__":
+    spec = importlib.util.spec_from_file_location("pointkit._core", sys.argv[1])
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+
+import pointkit
+from contracts import RECORDS
+from pointkit import _core
+from support import LAYOUTS, as_tuple, assert_same_bits
+from support.records import Draw
+
+
+def check(record, draw):
+    arguments, options, expected = record.case(draw)
+    laid_out = [draw.one_of([np.asarray, *LAYOUTS])(a) if np.ndim(a) else a for a in arguments]
+    results = as_tuple(record.function(*laid_out, **options))
+    for found, wanted in zip(results, expected, strict=True):
+        if record.rounding:
+            is_close = np.isclose(found, wanted, record.rounding * np.finfo(found.dtype).eps, 0)
+            found = np.where(is_close, wanted, found)
+        assert_same_bits(found, wanted)
+
+
+def run(seeds):
+    for seed in seeds:
+        draw, record = Draw(seed), RECORDS[seed % len(RECORDS)]
+        _core.select_isa(draw.one_of(pointkit.build_info()["isas"]))
+        try:
+            with np.errstate(all="ignore"):
+                check(record, draw)
+        except Exception as error:
+            raise AssertionError(f"{record.name} fails with seed {seed}") from error
+
+
+if __name__ == "__main__":
+    count, first = map(int, [*sys.argv[2:], 0][:2])
+    run(range(first, first + count))
+    print(f"{count:,} cases agree, on {_core.__file__}")

@@ -1,0 +1,105 @@
+import numpy as np
+
+import pointkit
+from gather import oracles
+from support.oracles import sum_dtype
+from support.records import Case, Record, by_cloud, rows_of, two_stacks
+
+
+def stacked_groups(draw):
+    """Features, their counts, indices and their counts."""
+    n, m = draw.counts()
+    return draw.values(n.sum(), draw.few()), n, draw.indices(n.repeat(m), draw.few()), m
+
+
+def stack_group_points(draw):
+    arrays = stacked_groups(draw)
+    return Case(arrays, {}, [oracles.stack_group_points(*arrays)])
+
+
+def stack_group_points_grad(draw):
+    features, n, idx, m = stacked_groups(draw)
+    arrays = draw.values(len(idx), features.shape[1], idx.shape[1]), n, idx, m
+    return Case((*arrays, len(features)), {}, [oracles.stack_group_points_grad(*arrays)])
+
+
+def group_points(draw):
+    features, n, idx, m = arrays = stacked_groups(draw)
+    expected = oracles.stack_group_points(*arrays).transpose(0, 2, 1)
+    return Case((features, idx), {"query_counts": m, "point_counts": n}, [expected])
+
+
+def one_cloud(draw):
+    features = draw.values(draw.size(), draw.few())
+    return features, draw.indices([len(features)] * draw.size(), draw.few(1))
+
+
+def gather_points(draw):
+    features, idx = one_cloud(draw)
+    expected = oracles.group_points(features, idx[:, 0]).T[None]
+    return Case((features.T[None], idx[None, :, 0]), {"channels_first": True}, [expected])
+
+
+def weighted_gather(draw):
+    features, idx = one_cloud(draw)
+    weights, real = draw.values(*idx.shape), sum_dtype(features)
+    terms = oracles.group_points(features, idx).astype(real) * weights[..., None].astype(real)
+    total = np.where(idx[..., None] >= 0, terms, 0).cumsum(1)[:, -1] + 0
+    return Case((features, idx, weights), {}, [total.astype(draw.dtype)])
+
+
+def query_and_group(draw):
+    (x, n), (y, m) = stacks = two_stacks(draw)
+    features, ball = draw.values(len(y), draw.few()), (draw.one_of([1, 2.5, 3000]), draw.few())
+    expected = by_cloud(
+        lambda *arrays: oracles.query_and_group(*arrays, *ball), *stacks, (features, m)
+    )
+    return Case((x, y, features, *ball), {"query_counts": n, "point_counts": m}, expected)
+
+
+def one_stack(sample):
+    counts = np.array([sample.size])
+    return counts, sample.indices(sample.size, 5), counts.copy()
+
+
+RECORDS = [
+    Record(
+        pointkit.stack_group_points,
+        lambda s: (s.values(s.size, 50), *one_stack(s)),
+        stack_group_points,
+        differentiable=True,
+    ),
+    Record(
+        pointkit.stack_group_points_grad,
+        lambda s: (s.values(s.size, 50, 5), *one_stack(s)),
+        stack_group_points_grad,
+        differentiable=True,
+        call=lambda grad, *stack: pointkit.stack_group_points_grad(grad, *stack, rows_of(grad)),
+    ),
+    Record(
+        pointkit.gather_points,
+        lambda s: (s.values(s.size, 50), s.indices(s.size + 5)),
+        gather_points,
+        differentiable=True,
+    ),
+    Record(
+        pointkit.group_points,
+        lambda s: (s.values(s.size, 50), s.indices(s.size, 5)),
+        group_points,
+        differentiable=True,
+    ),
+    Record(
+        pointkit.weighted_gather,
+        lambda s: (s.values(s.size, 50), s.indices(s.size, 5), s.values(s.size, 5)),
+        weighted_gather,
+        differentiable=True,
+    ),
+    Record(
+        pointkit.query_and_group,
+        lambda s: (*s.clouds(), s.values(s.size + 5, 20)),
+        query_and_group,
+        differentiable=True,
+        call=lambda *arrays: pointkit.query_and_group(*arrays, 0.9, 5),
+        optional=(2,),
+    ),
+]

@@ -1,0 +1,108 @@
+"""What the generic tests in contracts/ need to know of an operator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from support import EDGE_SIZES, FLOATS, INDEX_TYPES, as_tuple, hostile
+
+
+@dataclass(frozen=True)
+class Record:
+    function: Callable
+    sample: Callable  # from a Sample to the arrays of an ordinary call
+    case: Callable  # from a Draw to a Case
+    differentiable: bool
+    call: Callable | None = None  # from those arrays to the result, if it takes more than they
+    waits: bool = False  # for the GPU, to learn the size of its outputs
+    rounding: float = 0  # how many steps of its dtype a result may be from the oracle's
+    optional: tuple[int, ...] = ()  # the arrays that may be None
+    takes_any_rank: bool = False
+    takes_any_dtype: bool = False
+
+    @property
+    def name(self):
+        return self.function.__name__
+
+    def arrays(self, size, dtype):
+        return self.sample(Sample(size, dtype))
+
+    def __call__(self, *arrays):
+        return as_tuple((self.call or self.function)(*arrays))
+
+
+class Sample:
+    """Ordinary arrays, for about `size` rows of work."""
+
+    def __init__(self, size, dtype):
+        self.size, self.dtype, self.rng = size, dtype, np.random.default_rng(0)
+
+    def values(self, *shape):
+        return self.rng.normal(size=shape).astype(self.dtype)
+
+    def clouds(self):
+        return self.values(self.size, 3), self.values(self.size + 5, 3)
+
+    def indices(self, *shape):
+        return self.rng.integers(-1, self.size, shape)
+
+
+def rows_of(array):
+    """A size that torch.compile must keep symbolic. The tests of errors pass what has none."""
+    return array.shape[0] if getattr(array, "ndim", 0) else 0
+
+
+class Case(NamedTuple):
+    """A call, and what the oracle says that it gives."""
+
+    arguments: tuple
+    options: dict
+    expected: tuple
+
+
+class Draw:
+    """Random shapes, dtypes, counts and hostile values."""
+
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+        self.dtype, self.oddness = self.one_of(FLOATS), self.one_of([0, 0, 0.01, 0.3])
+
+    def one_of(self, choices):
+        return choices[self.rng.integers(len(choices))]
+
+    def size(self):
+        return self.one_of([0, *EDGE_SIZES, int(self.rng.integers(300))])
+
+    def few(self, least=0):
+        return self.one_of([least, 1, 2, 3, 3, 4, 5, 8, 17, 33])
+
+    def counts(self):
+        """Of two stacks of clouds."""
+        clouds = range(self.rng.integers(1, 4))
+        return [np.array([self.size() for _ in clouds], self.one_of(INDEX_TYPES)) for _ in range(2)]
+
+    def values(self, *shape):
+        scale = self.one_of([1, 1, 1e-3, 999]) * (
+            self.rng.random(shape) if self.one_of([0, 1]) else 1
+        )
+        return (hostile(self.rng, shape, np.float64, self.oddness) * scale).astype(self.dtype)
+
+    def indices(self, limits, *trailing):
+        """A row for each limit."""
+        high = np.reshape(limits, (-1,) + (1,) * len(trailing))
+        return self.rng.integers(-1, high, (len(high), *trailing)).astype(self.one_of(INDEX_TYPES))
+
+
+def by_cloud(oracle, *stacks):
+    """`stacks` are pairs of an array and its counts."""
+    clouds = zip(*(np.split(array, counts.cumsum()[:-1]) for array, counts in stacks), strict=True)
+    return [
+        np.concatenate(parts) for parts in zip(*(as_tuple(oracle(*c)) for c in clouds), strict=True)
+    ]
+
+
+def two_stacks(draw):
+    dims = draw.few(1)
+    return [(draw.values(counts.sum(), dims), counts) for counts in draw.counts()]

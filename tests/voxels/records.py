@@ -1,0 +1,118 @@
+import numpy as np
+
+import pointkit
+from support.records import Case, Record, rows_of
+from voxels import oracles
+
+
+def adjacent_difference(draw):
+    dtype = draw.one_of([draw.dtype, bool, "i1", "u2", "i4", "i8"])
+    x = draw.values(draw.size(), draw.few()).astype(dtype)
+    return Case((x,), {}, [oracles.adjacent_difference(x)])
+
+
+def coalesce_sparse(draw):
+    count, size = draw.size(), draw.size()
+    rows, indices = draw.indices([count] * size), draw.indices([99] * size, draw.few())
+    arguments = count, rows, indices, draw.values(size, draw.few())
+    return Case(arguments, {}, oracles.coalesce_sparse(*arguments))
+
+
+def unique(draw):
+    x = draw.values(draw.size() * draw.few())
+    _, first, inverse, counts = np.unique(x.astype(np.float64), True, True, True, equal_nan=False)
+    return Case((x,), {}, [x[first], inverse, counts, first])
+
+
+def unique_consecutive(draw):
+    x = draw.values(draw.size() * draw.few())
+    return Case((x,), {}, oracles.unique_consecutive(x))
+
+
+def coalesce(draw):
+    indices = draw.indices([2] * draw.size(), draw.few(1)).astype(np.int64)
+    indices <<= draw.one_of([0, draw.rng.integers(63)])  # dense keys are added without a sort
+    values = draw.values(len(indices), draw.few())
+    reduce = draw.one_of(["sum", "sum", "mean", "max", "min"])
+    rows, inverse = np.unique(indices, return_inverse=True, axis=0)
+    expected = rows, oracles.merged_rows(inverse.ravel(), values, reduce), inverse.ravel()
+    return Case((indices, values), {"reduce": reduce}, expected)
+
+
+def points_and_size(draw):
+    return draw.values(draw.size(), 3 + draw.few()), draw.one_of([1e-6, 0.3, 2])
+
+
+def voxelize(draw):
+    points, size = points_and_size(draw)
+    cells, kept = oracles.cells(points, size, None)
+    coords, rows, counts = np.unique(cells[kept], return_inverse=True, return_counts=True, axis=0)
+    inverse = np.full(len(points), -1)
+    inverse[kept] = rows.ravel()
+    features = points.astype(np.float64)
+    expected = coords, oracles.merged_rows(inverse, features, "mean"), inverse, counts
+    return Case((points, size), {"features": features}, expected)
+
+
+def hard_voxelize(draw):
+    points, size = points_and_size(draw)
+    bounds, limits = [-2, -1, -3, 2.2, 3, 1], (draw.few(), draw.size())
+    expected = oracles.hard_voxelize(points, size, bounds, *limits)
+    return Case((points, size, np.array(bounds), *limits), {}, expected)
+
+
+def with_repeats(sample, *trailing):
+    return (np.round(sample.values(sample.size, *trailing) * 3),)
+
+
+RECORDS = [
+    Record(
+        pointkit.adjacent_difference,
+        lambda sample: with_repeats(sample, 9),
+        adjacent_difference,
+        differentiable=False,
+        takes_any_rank=True,
+        takes_any_dtype=True,
+    ),
+    Record(
+        pointkit.coalesce_sparse,
+        lambda s: (s.indices(s.size), s.indices(s.size, 5), s.values(s.size, 37)),
+        coalesce_sparse,
+        differentiable=True,
+        call=lambda rows, *entries: pointkit.coalesce_sparse(rows_of(rows), rows, *entries),
+    ),
+    Record(
+        pointkit.unique, with_repeats, unique, differentiable=True, waits=True, takes_any_dtype=True
+    ),
+    Record(
+        pointkit.unique_consecutive,
+        with_repeats,
+        unique_consecutive,
+        differentiable=True,
+        waits=True,
+        takes_any_dtype=True,
+    ),
+    Record(
+        pointkit.coalesce,
+        lambda s: (s.indices(s.size, 2) % 40, s.values(s.size, 7)),
+        coalesce,
+        differentiable=True,
+        waits=True,
+    ),
+    Record(
+        pointkit.voxelize,
+        lambda sample: sample.clouds()[:1],
+        voxelize,
+        differentiable=True,
+        call=lambda x: pointkit.voxelize(x, 0.3),
+        waits=True,
+    ),
+    Record(
+        pointkit.hard_voxelize,
+        lambda sample: sample.clouds()[:1],
+        hard_voxelize,
+        differentiable=False,
+        call=lambda x: pointkit.hard_voxelize(x, 0.5, (-2, -2, -2, 2, 2, 2), 3, 200),
+        waits=True,
+    ),
+]
