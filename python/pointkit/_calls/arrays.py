@@ -81,6 +81,17 @@ def packed(operator: Description, name: str, value: Any, kind: str) -> Any:
 
 def _allocate(operator: Description, arguments: Sequence[Any]) -> tuple[Any, ...]:
     described = operator.describe_outputs(*arguments)
+    # Tiny calls are quickest if NumPy is asked first, and the sizes are looked at afterwards.
+    try:
+        outputs = tuple(starmap(np.empty, described))
+        for output in outputs:
+            if output.nbytes >= LARGE_OUTPUT_BYTES:
+                break
+        else:
+            return outputs
+        del outputs, output  # or a result would need its address space twice
+    except (ValueError, MemoryError):
+        pass  # the cache may hold the room
     try:
         return tuple(starmap(_empty, described))
     except (ValueError, MemoryError):
@@ -89,9 +100,9 @@ def _allocate(operator: Description, arguments: Sequence[Any]) -> tuple[Any, ...
 
 def _empty(shape: Sequence[int], dtype: Any) -> Any:
     byte_count = math.prod(shape) * dtype.itemsize
-    if byte_count < LARGE_OUTPUT_BYTES:
-        return np.empty(shape, dtype)
-    return np.ndarray(shape, dtype, cached_bytes(byte_count))
+    return np.ndarray(
+        shape, dtype, cached_bytes(byte_count) if byte_count >= LARGE_OUTPUT_BYTES else None
+    )
 
 
 def cached_bytes(count: int) -> Any:
