@@ -11,7 +11,8 @@ option(POINTKIT_WERROR "Treat warnings as errors" OFF)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-# Most of a file's time goes into its headers, so files are compiled together; see Parts.cmake.
+# Most of a file's time goes into its headers, so files are compiled together. The library's own
+# units are made in Parts.cmake.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
 endif()

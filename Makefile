@@ -38,11 +38,17 @@ CONFIGURE_EMULATED = cmake -S . -B $(EMULATED) -G Ninja --log-level=WARNING \
   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-g1 -O1" \
   -DCMAKE_CXX_FLAGS="$(SANITIZERS)"
 
+# Runs a Python module on the core that is built with the sanitizers and the emulator.
+ON_EMULATED_CORE = ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=tests \
+  LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+  $(VENV)/bin/python tools/with_core.py $(EMULATED)/bindings/_core.*.so
+
 # Both back ends under AddressSanitizer and UBSan, with CUDA's emulated on the CPU.
-test-emulated: build
+test-emulated: build $(VENV)/has-test
 	$(CONFIGURE_EMULATED)
-	cmake --build $(EMULATED) --target pointkit_tests
+	cmake --build $(EMULATED) --target pointkit_tests _core
 	POINTKIT_REQUIRE_GPU=1 $(EMULATED)/tests/pointkit_tests --gtest_brief=1
+	$(ON_EMULATED_CORE) pytest -q -p no:cacheprovider tests/emulator/python_path.py
 	$(VENV)/bin/python tools/mutate.py $(EMULATED)
 
 # Random cases against the oracles, from Python, under the same sanitizers.
@@ -51,9 +57,7 @@ SEED ?= 0
 differential: build $(VENV)/has-test
 	$(CONFIGURE_EMULATED)
 	cmake --build $(EMULATED) --target _core
-	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-	  ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=tests \
-	  $(VENV)/bin/python tests/contracts/differential.py $(EMULATED)/bindings/_core.*.so $(CASES) $(SEED)
+	$(ON_EMULATED_CORE) contracts.differential $(CASES) $(SEED)
 
 # What a machine without a network needs to build the library and the C++ tests.
 GOOGLETEST ?= /usr/src/googletest

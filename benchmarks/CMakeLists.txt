@@ -11,6 +11,7 @@ endif()
 
 if(CMAKE_CUDA_COMPILER_LOADED)
   add_library(pointkit_brute_force MODULE brute_force.cu)
+  set_target_properties(pointkit_brute_force PROPERTIES CUDA_ARCHITECTURES "${POINTKIT_ARCHITECTURES}")
   target_compile_options(pointkit_brute_force PRIVATE --expt-relaxed-constexpr)
 elseif(POINTKIT_CUDA STREQUAL EMULATED)  # for clang-tidy
   pointkit_emulate(pointkit_brute_force brute_force.cu)

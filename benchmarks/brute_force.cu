@@ -78,9 +78,8 @@ extern "C" int nearest(const float* queries, const float* points, int batch, int
 
 constexpr int kNeighbours = 16;
 
-// The nearest points, or with a positive `radius` the first by index within it.
 __global__ void neighbours_kernel(const float* queries, int count, const float* points, int size,
-                                  float radius, int* indices) {
+                                  int* indices) {
   auto* tile = reinterpret_cast<Point*>(shared_memory);
   const int thread = static_cast<int>(threadIdx.x);
   const int query = static_cast<int>(blockIdx.x) * kThreads + thread;
@@ -96,8 +95,7 @@ __global__ void neighbours_kernel(const float* queries, int count, const float* 
     __syncthreads();
     for (int i = 0; i < kThreads; ++i) {
       const Point offset = {centre.x - tile[i].x, centre.y - tile[i].y, centre.z - tile[i].z};
-      float key = offset.x * offset.x + offset.y * offset.y + offset.z * offset.z;
-      if (radius > 0) key = key < radius * radius ? 0 : INFINITY;
+      const float key = offset.x * offset.x + offset.y * offset.y + offset.z * offset.z;
       if (!(key < keys.back())) continue;
 #pragma unroll
       for (int slot = kNeighbours - 1; slot >= 0; --slot) {
@@ -115,10 +113,35 @@ __global__ void neighbours_kernel(const float* queries, int count, const float* 
   }
 }
 
+// The first points by index within the radius. A thread stops when its ball is full, and small
+// blocks spread a few thousand queries over all multiprocessors.
+__global__ void ball_kernel(const float* __restrict__ queries, int count,
+                            const float* __restrict__ points, int size, float radius,
+                            int* __restrict__ indices) {
+  const int query = static_cast<int>(blockIdx.x * 32 + threadIdx.x);
+  if (query >= count) return;
+  const Point centre = {queries[query * 3], queries[query * 3 + 1], queries[query * 3 + 2]};
+  int found = 0;
+#pragma unroll 4
+  for (int i = 0; i < size; ++i) {
+    const Point offset = {centre.x - points[i * 3], centre.y - points[i * 3 + 1],
+                          centre.z - points[i * 3 + 2]};
+    if (offset.x * offset.x + offset.y * offset.y + offset.z * offset.z >= radius * radius)
+      continue;
+    indices[query * kNeighbours + found] = i;
+    if (++found == kNeighbours) return;
+  }
+  for (; found < kNeighbours; ++found) indices[query * kNeighbours + found] = -1;
+}
+
+// The nearest points, or with a positive `radius` those of a ball.
 extern "C" int neighbours(const float* queries, int count, const float* points, int size,
                           float radius, int* indices) {
+  if (radius > 0)
+    return launch(ball_kernel, (count + 31) / 32, 32, queries, count, points, size, radius,
+                  indices);
   return launch(neighbours_kernel, (count + kThreads - 1) / kThreads, kThreads, queries, count,
-                points, size, radius, indices);
+                points, size, indices);
 }
 
 // `distances` starts at +inf.

@@ -241,8 +241,8 @@ def report_neighbourhoods(library: ctypes.CDLL, shrink: int) -> None:
         launch(library, "neighbours", query, len(query), points, len(points), radius, idx)
         return idx
 
-    def sample() -> Tensor:
-        idx = torch.empty(8, count, dtype=torch.int32)
+    def sample(clouds: Tensor, count: int) -> Tensor:
+        idx = torch.empty(len(clouds), count, dtype=torch.int32)
         launch(
             library,
             "sample",
@@ -271,10 +271,15 @@ def report_neighbourhoods(library: ctypes.CDLL, shrink: int) -> None:
         (
             "sampling 6,000 of 24,000, batch 8",
             partial(pointkit.farthest_point_sample, clouds, count),
-            sample,
+            partial(sample, clouds, count),
             4,
         ),
     ]
+    for batch, size in ((32, 1024), (8, 16_384)):  # small work should at least not lose
+        small = torch.randn(batch, max(size // shrink, 4), 3)
+        picks = small.shape[1] // 4
+        calls = partial(pointkit.farthest_point_sample, small, picks), partial(sample, small, picks)
+        rows.append((f"sampling a quarter of {size:,}, batch {batch}", *calls, 1))
     print_header("Beside the usual kernels", "Work", "ms", "Ratio", "Target", "", "Kernels (µs)")
     for work, ours, theirs, target in rows:
         # The baselines fuse their multiplications, which turns a few near ties.

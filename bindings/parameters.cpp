@@ -13,7 +13,7 @@ nb::object Parameters::kernel(std::function<void(const Call&)> body) const {
           const nb::tuple& arguments, const nb::tuple& outputs, nb::handle where) {
         try {
           const Runtime runtime(where);
-          body({arguments, outputs, runtime.context()});
+          body({arguments, outputs, runtime});
         } catch (const std::bad_alloc&) {
           PyErr_Format(PyExc_MemoryError, "%s: no room for its scratch memory", name.c_str());
           throw nb::python_error();

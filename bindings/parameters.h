@@ -28,7 +28,7 @@ namespace nb = nanobind;
 struct Call {
   const nb::tuple& arguments;
   const nb::tuple& outputs;
-  const Context& context;
+  const Runtime& runtime;
 };
 
 /// The type that an operator's description must give a parameter which is read as a T.
@@ -130,18 +130,18 @@ class Parameters {
       return Allocate<decltype(outputs(call)), Sizes>([&outputs, &call](Sizes sizes) {
         const WithGil gil;
         const auto made = nb::cast<nb::tuple>(call_back(call.outputs[0], nb::cast(sizes)));
-        return outputs({call.arguments, made, call.context});
+        return outputs({call.arguments, made, call.runtime});
       });
     };
   }
 
   [[nodiscard]] static auto context() {
-    return [](const Call& call) { return call.context; };
+    return [](const Call& call) { return call.runtime.context(); };
   }
 
   [[nodiscard]] auto checking_context() const {
     return [check_indices = get<std::optional<bool>>("check_indices")](const Call& call) {
-      Context context = call.context;
+      Context context = call.runtime.context();
       context.check_indices = check_indices(call);
       return context;
     };

@@ -6,10 +6,15 @@
 namespace pointkit::bindings {
 namespace {
 
+struct Built {
+  Index index;
+  std::shared_ptr<TensorMemory> device_memory;
+};
+
 /// By keys that Python chooses, since PyTorch's dispatcher carries numbers but no objects. The GIL
 /// guards it.
-std::unordered_map<std::int64_t, Index>& built_indices() {
-  static auto* indices = new std::unordered_map<std::int64_t, Index>;  // CUDA is gone at exit
+std::unordered_map<std::int64_t, Built>& built_indices() {
+  static auto* indices = new std::unordered_map<std::int64_t, Built>;  // CUDA is gone at exit
   return *indices;
 }
 
@@ -26,8 +31,10 @@ struct PointsOrIndex {
 auto searched(const Parameters& p, const char* name) {
   return [points = p.array(name), key = p.get<std::int64_t>("index_key")](const Call& call) {
     const auto built = built_indices().find(key(call));
-    return built == built_indices().end() ? PointsOrIndex{points(call)}
-                                          : PointsOrIndex{built->second};
+    if (built == built_indices().end()) return PointsOrIndex{points(call)};
+    const Built found = built->second;  // Python may run, and change the map
+    if (found.device_memory) call.runtime.use(*found.device_memory);
+    return PointsOrIndex{found.index};
   };
 }
 
@@ -123,11 +130,12 @@ void define_search(nb::module_& module) {
         const WithoutGil release;
         return Index(arguments...);
       };
-      Index index = build(points(call), counts(call), call.context);
-      built_indices().emplace(key(call), std::move(index));
+      const auto memory = call.runtime.lasting_memory();
+      Index index = build(points(call), counts(call), call.runtime.context(), memory);
+      built_indices().emplace(key(call), Built{std::move(index), memory});
     });
   });
-  module.def("drop_index", [](std::int64_t key) { built_indices().erase(key); });
+  module.def("drop_index", [](std::int64_t key) { built_indices().extract(key); });
 }
 
 }  // namespace pointkit::bindings

@@ -1,8 +1,11 @@
 # Adds the CUDA back end to the library where it can be built. Sets POINTKIT_HAS_CUDA, and the facts
 # in build_facts.h.in.
+if(NOT DEFINED POINTKIT_CUDA AND NOT "$ENV{POINTKIT_CUDA}" STREQUAL "")
+  set(POINTKIT_CUDA "$ENV{POINTKIT_CUDA}")
+endif()
 set(POINTKIT_CUDA AUTO CACHE STRING "ON, OFF, or AUTO: on where nvcc can build it")
 string(TOUPPER "${POINTKIT_CUDA}" POINTKIT_CUDA)
-pointkit_sources(POINTKIT_CUDA_SOURCES cuda/*.cu)
+pointkit_units(POINTKIT_CUDA_SOURCES cuda cu cuda/*)
 
 if(POINTKIT_CUDA STREQUAL EMULATED)  # for tests alone
   set(POINTKIT_HAS_CUDA ON)
@@ -44,8 +47,10 @@ if(NOT CMAKE_CUDA_COMPILER AND "$ENV{CUDACXX}" STREQUAL "")
   set(CMAKE_CUDA_COMPILER ${nvcc_command})
 endif()
 set(CMAKE_CUDA_HOST_COMPILER ${host_compiler})
-set(CMAKE_CUDA_ARCHITECTURES ${architectures})
+# CMake tests the compiler on one architecture, and the library gets flags of our own.
+list(GET architectures 0 CMAKE_CUDA_ARCHITECTURES)
 enable_language(CUDA)
+pointkit_code_flags(code_flags "${architectures}")
 # CMake knows nvcc's flag only from 3.25.2 on, and Debian 12 has 3.25.1.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_EXTENSIONS OFF)
@@ -58,6 +63,7 @@ find_package(CUDAToolkit REQUIRED)
 
 set(POINTKIT_HAS_CUDA ON)
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" POINTKIT_CUDA_VERSION "${CMAKE_CUDA_COMPILER_VERSION}")
+set(POINTKIT_ARCHITECTURES ${architectures})
 list(FILTER architectures EXCLUDE REGEX "-virtual$")
 list(TRANSFORM architectures REPLACE "-real$" "")
 list(REMOVE_DUPLICATES architectures)
@@ -65,10 +71,12 @@ list(JOIN architectures " " POINTKIT_MACHINE_CODE)
 
 add_library(pointkit_cuda OBJECT ${POINTKIT_CUDA_SOURCES})
 pointkit_compile_as_part(pointkit_cuda)
-target_compile_options(pointkit_cuda PRIVATE ${POINTKIT_NVCC_FLAGS}
-  "$<$<BOOL:${POINTKIT_WERROR}>:-Xptxas=--warn-on-spills;--Werror=all-warnings>")
+set_target_properties(pointkit_cuda PROPERTIES CUDA_ARCHITECTURES OFF)
+# The PTX that is kept is for tools/check_kernels.py.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/ptx)
+target_compile_options(pointkit_cuda PRIVATE ${POINTKIT_NVCC_FLAGS} ${code_flags}
+  "$<$<BOOL:${POINTKIT_WERROR}>:--Werror=all-warnings;--keep;--keep-dir=${PROJECT_BINARY_DIR}/ptx>")
 target_sources(pointkit PRIVATE $<TARGET_OBJECTS:pointkit_cuda>)
 target_link_libraries(pointkit PRIVATE CUDA::cudart_static)
-set_target_properties(pointkit PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
 add_library(pointkit_cuda_runtime INTERFACE)  # for tests, which allocate on the GPU themselves
 target_link_libraries(pointkit_cuda_runtime INTERFACE CUDA::cudart_static)

@@ -41,15 +41,8 @@ endfunction()
 # Builds a program that launches a kernel as ours are. Sets `out` to why that failed, or to nothing.
 function(pointkit_try_nvcc out nvcc host_compiler architectures)
   separate_arguments(flags UNIX_COMMAND "${CMAKE_CUDA_FLAGS} $ENV{CUDAFLAGS}")
-  foreach(architecture IN LISTS architectures)
-    string(REGEX MATCH "^[^-]+" name "${architecture}")
-    if(architecture MATCHES "-virtual$")
-      list(APPEND flags -gencode=arch=compute_${name},code=compute_${name})
-    else()
-      list(APPEND flags -gencode=arch=compute_${name},code=sm_${name})
-    endif()
-  endforeach()
-  set(command ${nvcc} -ccbin=${host_compiler} -std=c++20 ${POINTKIT_NVCC_FLAGS} ${flags}
+  pointkit_code_flags(code_flags "${architectures}")
+  set(command ${nvcc} -ccbin=${host_compiler} -std=c++20 ${POINTKIT_NVCC_FLAGS} ${flags} ${code_flags}
     -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src -DPOINTKIT_CUDA=1
     ${PROJECT_SOURCE_DIR}/cmake/trial.cu -o ${PROJECT_BINARY_DIR}/nvcc_trial)
   set(${out} "" PARENT_SCOPE)
@@ -65,7 +58,7 @@ function(pointkit_try_nvcc out nvcc host_compiler architectures)
   if(cause STREQUAL "")
     set(cause "${log} (status: ${status})")
   endif()
-  string(REGEX REPLACE "[ \t\r\n]+" " " cause "${cause}")
+  string(REGEX REPLACE "[^!-~]+" " " cause "${cause}")  # ASCII, which can be cut anywhere
   string(STRIP "${cause}" cause)
   string(SUBSTRING "${cause}" 0 500 cause)
   list(GET nvcc 0 program)

@@ -3,31 +3,37 @@
 file(GLOB POINTKIT_PARTS CONFIGURE_DEPENDS LIST_DIRECTORIES true
   src/ops/* src/engines/* src/checks src/runtime src/core)
 
-# Sets `out` to the files of all parts that match the patterns, each in its part's unit.
-function(pointkit_sources out)
-  set(sources)
+# Sets `out` to a unit for each part, of its files that match the patterns. CMake's own unity builds
+# leave out CUDA before version 3.31.
+function(pointkit_units out kind extension)
+  set(units)
   foreach(part IN LISTS POINTKIT_PARTS)
-    list(TRANSFORM ARGN PREPEND ${part}/ OUTPUT_VARIABLE patterns)
-    get_filename_component(name ${part} NAME)
-    foreach(pattern IN LISTS patterns)
-      file(GLOB files CONFIGURE_DEPENDS ${pattern})
-      set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${name})
-      list(APPEND sources ${files})
+    set(text "")
+    foreach(pattern IN LISTS ARGN)
+      file(GLOB files CONFIGURE_DEPENDS ${part}/${pattern}.${extension})
+      foreach(file IN LISTS files)
+        string(APPEND text "#include \"${file}\"  // NOLINT(bugprone-suspicious-include)\n")
+      endforeach()
     endforeach()
+    if(text)
+      get_filename_component(name ${part} NAME)
+      list(APPEND units ${PROJECT_BINARY_DIR}/units/${kind}/${name}.${extension})
+      file(CONFIGURE OUTPUT units/${kind}/${name}.${extension} CONTENT "@text@" @ONLY)
+    endif()
   endforeach()
-  set(${out} ${sources} PARENT_SCOPE)
+  set(${out} ${units} PARENT_SCOPE)
 endfunction()
 
 # Has `target` compiled as the library's code is.
 function(pointkit_compile_as_part target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   target_include_directories(${target} PRIVATE
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR}/generated)
   target_compile_definitions(${target} PRIVATE POINTKIT_CUDA=$<BOOL:$<TARGET_PROPERTY:pointkit,HAS_CUDA>>)
 endfunction()
 
 # A back end goes before its front, since a specialization must come before its use.
-pointkit_sources(sources cpu/*.cpp *.cpp)
+pointkit_units(sources host cpp cpu/* *)
 target_sources(pointkit PRIVATE ${sources})
 pointkit_compile_as_part(pointkit)
 
@@ -46,7 +52,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND avx512_flags -Wno-maybe-uninitialized -Wno-uninitialized)
 endif()
 
-pointkit_sources(kernels simd/*.cpp)
+pointkit_units(kernels simd cpp simd/*)
 foreach(isa IN LISTS isas)
   add_library(pointkit_${isa} OBJECT ${kernels})
   pointkit_compile_as_part(pointkit_${isa})

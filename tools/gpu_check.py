@@ -128,7 +128,7 @@ def main():
     report.write(f"- nvcc: {output_of('nvcc', '--version').splitlines()[-1]}")
 
     python = shlex.quote(sys.executable)
-    tests = shlex.quote(str(build / "tests/pointkit_tests")) + " --gtest_filter='*/cuda'"
+    tests = shlex.quote(str(build / "tests/pointkit_tests")) + " --gtest_filter='*/cuda*'"
     baseline = shlex.quote(str(build / "benchmarks/libpointkit_brute_force.so"))
     # The tests provoke errors of the API on purpose.
     sanitizer = "compute-sanitizer --error-exitcode 1 --report-api-errors no --tool"

@@ -19,16 +19,24 @@ MUTATIONS = {
         "ops/gather/cuda/groups.cu",
         "__syncthreads();\n",
         "tiles.move_groups(corner, groups);",
-        "*Grouping*/cuda",
+        "*Operators.Grouping*/cuda",
         "FAILED",
     ),
     "a warp's barrier": (
         "engines/index/cuda/search.cu",
         "engines/index/cuda/scan.cuh",
         "__syncwarp();\n",
-        "for (int i = 0; i < axes.size(); ++i) {",
-        "*SearchMatches*/cuda",
+        "for (int i = 0; i < count; ++i) {",
+        "*SearchMatches*/cuda_long_ways",
         "FAILED",
+    ),
+    "the counting sort's barrier": (
+        "engines/scatter/cuda/scatter_add.cu",
+        "engines/scatter/cuda/block_sort.cuh",
+        "__syncwarp();\n",
+        "if (row >= 0 && rank_among(peers) == 0)",
+        "*GathersAndTheirGradients*/cuda",
+        "FAILED|AddressSanitizer",
     ),
     "a bounds check": (
         "ops/voxels/cuda/adjacent_difference.cu",
@@ -76,9 +84,11 @@ def is_caught(name):
         mutant = ["-Wl,--allow-multiple-definition", f"{folder}/mutant.o"]
         subprocess.run([linker, *mutant, *arguments], cwd=BUILD, check=True)
         run = subprocess.run(
-            [f"{folder}/tests", f"--gtest_filter={tests}"], capture_output=True, text=True
+            [f"{folder}/tests", "--gtest_fail_fast", f"--gtest_filter={tests}"],
+            capture_output=True,
+            text=True,
         )
-    caught = run.returncode != 0 and sign in run.stdout + run.stderr
+    caught = run.returncode != 0 and bool(re.search(sign, run.stdout + run.stderr))
     print(f"without {name} in {file}: {'caught' if caught else 'NOT CAUGHT'}")
     return caught
 

@@ -1,6 +1,6 @@
 """Compares the drop-ins with a real library, which runs in an environment of its own.
 
-    python tests/peer_check.py pytorch3d|mmcv ITS_PYTHON DATA_FOLDER
+    python tools/peer_check.py pytorch3d|mmcv ITS_PYTHON DATA_FOLDER
 
 The same cases run under both interpreters, so this file must work on Python 3.9.
 """

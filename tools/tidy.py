@@ -27,6 +27,7 @@ def main() -> int:
     }
     for entry in targets.values():
         files -= set(map(Path, re.findall('#include "(.*)"', Path(entry["file"]).read_text())))
+        files.discard(Path(entry["file"]))
     # OpenMP's and the sanitizers' headers come with the compiler, and not with clang-tidy.
     own = subprocess.check_output(["c++", "-print-file-name=include"], text=True).strip()
     with tempfile.TemporaryDirectory() as folder:

@@ -4,6 +4,7 @@
 
 #include "core/device.h"
 #include "pointkit/context.h"
+#include "pointkit/index.h"
 
 namespace pointkit::backend {
 
@@ -13,6 +14,7 @@ void download(const ConstView& array, void* host, const Context& context);
 
 /// A copy on the same device that outlives the call.
 template <Device>
-std::shared_ptr<const void> lasting_copy(const ConstView& array, const Context& context);
+std::shared_ptr<const void> lasting_copy(const ConstView& array, const LastingMemory& source,
+                                         const Context& context);
 
 }  // namespace pointkit::backend

@@ -1,19 +1,13 @@
 """Every operator against its oracle, over random shapes, strides, dtypes, counts and values.
 
-    PYTHONPATH=tests python tests/contracts/differential.py CORE_MODULE COUNT [FIRST_SEED]
+    PYTHONPATH=tests python -m contracts.differential COUNT [FIRST_SEED]
 
 `make differential` runs it on a module that is built with sanitizers. A seed is one case.
 """
 
-import importlib.util
 import sys
 
 import numpy as np
-
-if __name__ == "__main__":
-    spec = importlib.util.spec_from_file_location("pointkit._core", sys.argv[1])
-    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules[spec.name])
 
 import pointkit
 from contracts import RECORDS
@@ -45,6 +39,6 @@ def run(seeds):
 
 
 if __name__ == "__main__":
-    count, first = map(int, [*sys.argv[2:], 0][:2])
+    count, first = map(int, [*sys.argv[1:], 0][:2])
     run(range(first, first + count))
     print(f"{count:,} cases agree, on {_core.__file__}")

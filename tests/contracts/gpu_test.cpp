@@ -1,5 +1,5 @@
 #include "support/gpu.h"
-#include "runtime/backend.h"
+#include "core/device.h"
 #include "support/support.h"
 
 namespace pointkit::test {
@@ -45,7 +45,7 @@ TEST_P(OnGpu, RowsThatClampedCountsLeaveOverArePadding) {
 TEST_P(OnGpu, ScratchNeedsNoAllocator) {
   const Array x(DType::float32, {2000, 3}, between(0, 999));
   const Array loss(DType::float32, {});
-  chamfer_loss(*x, *x, *loss);
+  chamfer_loss(*x, *x, *loss, {}, {}, {.stream = context.stream});
   EXPECT_TRUE(loss.holds({0}));
 }
 
@@ -66,17 +66,37 @@ TEST_P(OnGpu, MergingWaitsOnlyForRangesAndSizesAndDoesNotSortTwice) {
     const Array inverse(DType::int32, {3});
     const Array sizes(DType::int32, {3});
     const CoalesceOutputs entries = {*coords, *merged, *inverse};
-    EXPECT_EQ(waits_and_sorts([&] { coalesce(*falling, *points, entries); }), std::pair(2, 1));
-    EXPECT_EQ(waits_and_sorts([&] { coalesce(*rising, *points, entries); }), std::pair(2, 0));
+    EXPECT_EQ(waits_and_sorts([&] { coalesce(*falling, *points, entries, {}, context); }),
+              std::pair(2, 1));
+    EXPECT_EQ(waits_and_sorts([&] { coalesce(*rising, *points, entries, {}, context); }),
+              std::pair(2, 0));
     const VoxelizeOutputs voxels = {*coords, *merged, *inverse, *sizes};
     const Bounds bounds = {0, 0, 0, 9, 9, 9};
-    EXPECT_EQ(waits_and_sorts([&] { voxelize(*points, {1, 1, 1}, voxels); }), std::pair(2, 1));
-    EXPECT_EQ(waits_and_sorts([&] { voxelize(*points, {1, 1, 1}, voxels, {bounds}); }),
+    EXPECT_EQ(waits_and_sorts([&] { voxelize(*points, {1, 1, 1}, voxels, {}, context); }),
+              std::pair(2, 1));
+    EXPECT_EQ(waits_and_sorts([&] { voxelize(*points, {1, 1, 1}, voxels, {bounds}, context); }),
               std::pair(1, 1));
     const HardVoxelizeOutputs hard = {merged.from(0, {3, 1, 3}), *coords, *sizes};
-    EXPECT_EQ(waits_and_sorts([&] { hard_voxelize(*points, {1, 1, 1}, hard, {bounds, 1, 9}); }),
-              std::pair(1, 1));
+    EXPECT_EQ(
+        waits_and_sorts([&] { hard_voxelize(*points, {1, 1, 1}, hard, {bounds, 1, 9}, context); }),
+        std::pair(1, 1));
   }
+}
+
+TEST_P(OnGpu, TheEmulatorRefusesWorkOnAnotherStream) {
+  if (context.stream == nullptr) GTEST_SKIP() << "only the emulator has one stream";
+  const Array x(DType::int32, {2});
+  EXPECT_THROW(adjacent_difference(*x, *x), CudaError);
+}
+
+TEST_P(OnGpu, AnIndexTakesItsMemoryFromTheSourceThatItIsGiven) {
+  const Array points(DType::float32, {2000, 3}, between(0, 99));
+  const auto memory = std::make_shared<StrictScratch>();
+  {
+    const Index index(*points, std::nullopt, context, memory);
+    EXPECT_GT(memory->held, 2 * points.size() * sizeof(float));
+  }
+  EXPECT_EQ(memory->held, 0);
 }
 
 TEST_P(OnGpu, AnOldDriverIsNamedBesideTheToolkit) {

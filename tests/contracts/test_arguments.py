@@ -184,3 +184,12 @@ def test_a_large_result_keeps_its_memory_while_a_view_of_it_lives():
 def test_importing_pointkit_imports_nothing_optional():
     code = "import sys, pointkit; assert not {'torch', 'ml_dtypes', 'scipy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_arrays_work_beside_a_torch_that_is_still_being_imported():
+    code = """
+import sys, types, pointkit
+sys.modules["torch"] = types.ModuleType("torch")
+assert pointkit.knn([[0.0]], [[1.0]], 1).dist == 1
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

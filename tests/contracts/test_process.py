@@ -47,6 +47,9 @@ print("end")
         "pointkit.knn(x, x, 4)",
         "pointkit.chamfer_loss(x, x + 1)",
         "pointkit.farthest_point_sample(x, len(x))",
+        # One of these leaves the calling thread without work.
+        "pointkit.farthest_point_sample(x.reshape(2, -1, 32), [1, len(x)])",
+        "pointkit.farthest_point_sample(x.reshape(2, -1, 32), [len(x), 1])",
     ],
 )
 def test_ctrl_c_ends_a_long_call_and_the_next_one_works(call):

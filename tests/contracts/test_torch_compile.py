@@ -79,6 +79,8 @@ def test_every_operator_is_reached_from_a_record_and_has_its_pinned_schema():
     calls = dispatched_calls("cpu")
     assert sorted(function._opname for function in calls) == sorted(torch_register.REGISTERED)
     assert sorted(str(function._schema) for function in calls) == SCHEMAS.splitlines()
+    for usual, uncaptured, *_ in torch_register.REGISTERED.values():
+        assert str((uncaptured or usual)._schema).replace(".uncaptured", "") == str(usual._schema)
 
 
 def test_opcheck_passes_for_every_operator(device):

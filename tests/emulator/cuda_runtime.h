@@ -1,7 +1,7 @@
 #pragma once
 
 // The little of CUDA that our kernels may use, on the CPU. It shows mistakes of logic, barriers and
-// bounds. It says nothing of speed, of memory ordering, or of streams, as all work is done at once.
+// bounds. It says nothing of speed, or of memory ordering, as all work is done at once.
 
 #include <bit>
 #include <cstddef>
@@ -37,6 +37,7 @@ enum cudaError_t : std::uint8_t {
   cudaErrorMemoryAllocation,
   cudaErrorInvalidDevice,
   cudaErrorInvalidConfiguration,
+  cudaErrorInvalidResourceHandle,
   cudaErrorInsufficientDriver,
   cudaErrorCallRequiresNewerDriver,
   cudaErrorUnsupportedPtxVersion,
@@ -70,14 +71,28 @@ struct DeviceAccess {
 inline struct Tally {
   int waits = 0;
   int sorts = 0;
+  int launches = 0;  ///< with fills and copies, and CUB's own
 } tally;
+
+/// For tests that only count.
+inline bool skips_kernels = false;
+
+/// The one stream that there is. Work on any other, the default one too, is an error.
+constexpr std::uintptr_t kCallersStream = 0x57;
+
+/// For work that takes this many launches.
+inline cudaError_t queue(cudaStream_t stream, int launches) {
+  tally.launches += launches;
+  return std::bit_cast<std::uintptr_t>(stream) == kCallersStream ? cudaSuccess
+                                                                 : cudaErrorInvalidResourceHandle;
+}
 
 /// As cudaDriverGetVersion gives it. One from before the emulated toolkit, 13.0, refuses all work.
 inline int driver_version = 13'000;
 
 cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>& kernel);
 
-enum class Meeting : std::uint8_t { block, warp, shuffle, ballot };
+enum class Meeting : std::uint8_t { block, warp, shuffle, ballot, match };
 
 /// Waits for all threads of the warp or block, and returns what the warp's lanes brought.
 const std::uint64_t* meet(Meeting meeting, std::uint64_t value = 0);
@@ -101,6 +116,16 @@ inline unsigned __ballot_sync(unsigned /*all_lanes*/, bool vote) {
   for (int lane = 0; lane < 32; ++lane) mask |= votes[lane] << lane;
   return mask;
 }
+
+inline unsigned __match_any_sync(unsigned /*all_lanes*/, int value) {
+  const auto own = static_cast<std::uint64_t>(value);
+  const std::uint64_t* values = emulator::meet(emulator::Meeting::match, own);
+  unsigned mask = 0;
+  for (int lane = 0; lane < 32; ++lane) mask |= unsigned{values[lane] == own} << lane;
+  return mask;
+}
+
+inline int __popc(unsigned bits) { return std::popcount(bits); }
 
 template <class T>
 T __ldg(const T* from) {
@@ -131,13 +156,11 @@ cudaError_t cudaFreeAsync(void* data, cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void* data, int byte, std::size_t bytes, cudaStream_t stream);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
-inline cudaError_t cudaMalloc(void** data, std::size_t bytes) {
-  return cudaMallocAsync(data, bytes, nullptr);
-}
-inline cudaError_t cudaFree(void* data) { return cudaFreeAsync(data, nullptr); }
-inline cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) {
+cudaError_t cudaMalloc(void** data, std::size_t bytes);
+cudaError_t cudaFree(void* data);
+inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   ++emulator::tally.waits;
-  return cudaSuccess;
+  return emulator::queue(stream, 0);
 }
 
 inline cudaError_t cudaDriverGetVersion(int* version) {
@@ -153,6 +176,7 @@ inline cudaError_t cudaSetDevice(int device) {
 }
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 inline const char* cudaGetErrorString(cudaError_t error) {
+  if (error == cudaErrorInvalidResourceHandle) return "not the caller's stream";
   if (error == cudaErrorInsufficientDriver) return "CUDA driver version is insufficient";
   return error == cudaErrorInvalidDevice ? "invalid device ordinal"
                                          : "invalid configuration argument";

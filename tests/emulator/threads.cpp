@@ -1,5 +1,6 @@
 // Each CUDA thread is a fiber. A thread runs as far as it can before the next starts, and so does a
 // warp, in an order that changes from block to block: a missing barrier then changes a result.
+// Blocks run in a random order too.
 
 #include <cuda_runtime.h>
 #include <sanitizer/asan_interface.h>
@@ -13,6 +14,7 @@
 #include <optional>
 #include <random>
 #include <span>
+#include <vector>
 
 dim3 threadIdx;
 dim3 blockIdx;
@@ -51,6 +53,7 @@ struct Fiber {
   bool done;
 };
 
+std::minstd_rand orders;  // NOLINT(bugprone-throwing-static-initialization): the same on each run
 Continuation scheduler;
 std::array<Fiber, kMaxThreads> fibers;
 alignas(64) std::array<std::array<char, kStackBytes>, kMaxThreads> stacks;
@@ -99,13 +102,12 @@ void run_warp(int warp, std::span<const int> lane_order) {
 }
 
 void run_block(int threads) {
-  static std::minstd_rand random;  // the default seed: the same orders on each run
   std::array<int, kLanes> lane_order;
   std::array<int, kMaxThreads / kLanes> all_warps;
   const auto warp_order = std::span(all_warps).first(threads / kLanes);
   for (const std::span<int> order : {std::span<int>(lane_order), warp_order}) {
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::shuffle(order, random);
+    std::ranges::shuffle(order, orders);
   }
   const auto block = std::span(fibers).first(threads);
   for (Fiber& fiber : block) fiber.done = false;
@@ -135,6 +137,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>
       threads % kLanes != 0 || config.dynamicSmemBytes > sizeof(shared)) {
     return cudaErrorInvalidConfiguration;
   }
+  if (skips_kernels) return queue(config.stream, 1);
   static int started = 0;
   while (started < threads) start_fiber(started++);
 
@@ -142,11 +145,15 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const std::function<void()>
   ASAN_POISON_MEMORY_REGION(shared, sizeof(shared));
   ASAN_UNPOISON_MEMORY_REGION(shared, config.dynamicSmemBytes);
   running_kernel = &kernel;
-  for (blockIdx.x = 0; blockIdx.x < config.gridDim.x; ++blockIdx.x) {
+  std::vector<unsigned> blocks(config.gridDim.x);
+  std::iota(blocks.begin(), blocks.end(), 0);
+  std::ranges::shuffle(blocks, orders);
+  for (const unsigned block : blocks) {
+    blockIdx.x = block;
     std::memset(shared, kSharedJunk, config.dynamicSmemBytes);
     run_block(threads);
   }
-  return cudaSuccess;
+  return queue(config.stream, 1);
 }
 
 }  // namespace emulator

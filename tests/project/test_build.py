@@ -9,7 +9,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-SETTINGS = ("CUDAARCHS", "CUDACXX", "CUDAFLAGS", "CUDAHOSTCXX", "TORCH_CUDA_ARCH_LIST")
+SETTINGS = (
+    "CUDAARCHS",
+    "CUDACXX",
+    "CUDAFLAGS",
+    "CUDAHOSTCXX",
+    "POINTKIT_CUDA",
+    "TORCH_CUDA_ARCH_LIST",
+)
 REFUSES = """
 [ "$1" = --list-gpu-code ] && echo sm_75 sm_80 sm_86 sm_120 sm_100 && exit
 echo "$@" > "$0.arguments"
@@ -51,8 +58,11 @@ def test_a_toolchain_that_fails_gives_a_cpu_build_that_knows_why(configure, tmp_
     assert 'kCudaVersion = ""' in facts
 
 
-def test_insisting_on_cuda_fails_with_the_reason(configure):
-    finished, _ = configure("-DPOINTKIT_CUDA=ON")
+@pytest.mark.parametrize("by_environment", [False, True])
+def test_insisting_on_cuda_fails_with_the_reason(configure, by_environment):
+    finished, _ = (
+        configure(POINTKIT_CUDA="on") if by_environment else configure("-DPOINTKIT_CUDA=ON")
+    )
     assert finished.returncode != 0
     assert re.search("POINTKIT_CUDA is ON, but .* Unsupported", " ".join(finished.stderr.split()))
 
@@ -79,6 +89,19 @@ def test_architectures_come_from_the_environment_else_the_cards_else_a_default(c
         ({"CUDAARCHS": "all-major"}, "75-real, 80-real, 100-real, 120"),
     ]:
         assert f" for {expected} with " in configure(**environment)[1]
+
+
+def test_a_build_without_a_card_has_machine_code_for_three_and_ptx_for_later_ones(
+    configure, tmp_path
+):
+    configure()
+    arguments = (tmp_path / "bin" / "nvcc.arguments").read_text()
+    assert re.findall(r"code=(\w+)", arguments.replace("-gencode=", "")) == [
+        "sm_75",
+        "sm_80",
+        "sm_90",
+        "compute_80",
+    ]
 
 
 @pytest.mark.parametrize("launcher", ["", "env "])

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/gpu_switches.h"
 #include "support/support.h"
 
 namespace pointkit::test {
@@ -264,6 +265,7 @@ TEST_P(Operators, LossGradientFollowsTheOptionsAndShowsAPointThatIsNotFinite) {
 }
 
 TEST_P(Operators, SearchScratchIsLinearAndRunningOutIsAnException) {
+  cuda::switches.short_ways = false;  // brute force takes no scratch
   constexpr std::int64_t kPoints = 10'000;
   const Array x(DType::float32, {kPoints, 3}, between(0, 999));
   const Array loss(DType::float32, {});

@@ -70,12 +70,28 @@ TEST_P(Operators, NeighboursMatchASort) {
       const Index index(*points, std::nullopt, context);
       check_search(query, points, *points, 1, {Norm::l1}, context);
       check_search(query, points, *points, 18, {Norm::l1}, context);
+      check_search(query, points, *points, 40, {}, context);
       check_search(query, points, index, 131, {}, context);
       check_search(query, points, index, 5, {.ball = Ball{3, 1}}, context);
       for (const std::int64_t k : {0, 1, 130}) {
         check_search(query, points, *points, k,
                      {.ball = Ball{dims > 5 ? 16.0 : 3.0}, .order = BallOrder::index}, context);
       }
+    }
+  }
+}
+
+// On a GPU even a few queries then take an index, and a warp for each.
+TEST_P(Operators, NeighboursInALargeCloudMatchASort) {
+  for (const auto& [dtype, dims] : {std::pair(DType::float32, 3), std::pair(DType::float64, 4)}) {
+    const Array query(dtype, {6, dims}, hostile(15));
+    const Array points(dtype, {66'000, dims},
+                       [&](std::int64_t i) { return hostile(900)(i) + between(-6, 6)(i); });
+    const Index index(*points, std::nullopt, context);
+    for (const std::int64_t k : {1, 32, 33, 128}) {
+      check_search(query, points, index, k, {k == 33 ? Norm::l1 : Norm::l2}, context);
+      check_search(query, points, index, k, {.ball = Ball{2, 1}, .order = BallOrder::index},
+                   context);
     }
   }
 }
@@ -163,6 +179,8 @@ TEST_P(Operators, SamplingMatchesAPlainLoop) {
       check({kFloats[dims - 1], {size, dims}, hostile(5)}, 70);
   }
   check({DType::float32, {9000, 3}, between(-99, 99)}, 20);
+  for (const std::int64_t size : {1024, 1025, 4097})
+    check({kFloats[size % 3 + 1], {size, 5}, hostile(50)}, 9);
 }
 
 TEST_P(Operators, SamplingTakesACountAndAStartForEachCloud) {

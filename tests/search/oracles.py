@@ -35,7 +35,7 @@ def neighbours(
     hits = is_finite(queries)[:, None] & is_finite(points)
     if radius is not None:
         low, high = np.square(np.array([min_radius, radius], table.dtype))
-        hits &= (low <= table) & (table < high) | (table == 0) & keeps_centre
+        hits &= ((low <= table) | (table == 0) & keeps_centre) & (table < high)
     dist, idx = np.full((len(queries), k), np.inf, table.dtype), np.full((len(queries), k), -1)
     for row, found in enumerate(map(np.flatnonzero, hits)):
         if order == "nearest":

@@ -7,7 +7,6 @@ import ml_dtypes
 import numpy as np
 from hypothesis import strategies as st
 
-
 BFLOAT16 = ml_dtypes.bfloat16
 HALVES = [np.float16, BFLOAT16]
 FLOATS = [*HALVES, np.float32, np.float64]

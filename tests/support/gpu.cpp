@@ -6,10 +6,32 @@
 #include <gtest/gtest.h>
 
 namespace pointkit::test::gpu {
+namespace {
+
+void copy_and_wait(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
+#ifdef POINTKIT_EMULATED
+  const emulator::Tally before = emulator::tally;
+#endif
+  EXPECT_EQ(cudaMemcpyAsync(to, from, bytes, kind, stream()), cudaSuccess);
+  EXPECT_EQ(cudaStreamSynchronize(stream()), cudaSuccess);
+#ifdef POINTKIT_EMULATED
+  emulator::tally = before;
+#endif
+}
+
+}  // namespace
+
+CUstream_st* stream() {
+#ifdef POINTKIT_EMULATED
+  return std::bit_cast<cudaStream_t>(emulator::kCallersStream);
+#else
+  return nullptr;
+#endif
+}
 
 std::optional<Tally> tally() {
 #ifdef POINTKIT_EMULATED
-  return Tally{emulator::tally.waits, emulator::tally.sorts};
+  return Tally{emulator::tally.waits, emulator::tally.sorts, emulator::tally.launches};
 #else
   return std::nullopt;
 #endif
@@ -18,6 +40,15 @@ std::optional<Tally> tally() {
 bool pretend_driver([[maybe_unused]] int version) {
 #ifdef POINTKIT_EMULATED
   emulator::driver_version = version;
+  return true;
+#else
+  return false;
+#endif
+}
+
+bool skip_kernels([[maybe_unused]] bool skips) {
+#ifdef POINTKIT_EMULATED
+  emulator::skips_kernels = skips;
   return true;
 #else
   return false;
@@ -34,18 +65,18 @@ void* allocate(std::size_t bytes) {
 }
 
 void release(void* data) {
-  EXPECT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
+#ifndef POINTKIT_EMULATED
+  EXPECT_EQ(cudaStreamSynchronize(stream()), cudaSuccess);
+#endif
   EXPECT_EQ(cudaFree(data), cudaSuccess);
 }
 
 void upload(const void* host, std::size_t bytes, void* data) {
-  ASSERT_EQ(cudaMemcpyAsync(data, host, bytes, cudaMemcpyHostToDevice, nullptr), cudaSuccess);
-  ASSERT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
+  copy_and_wait(data, host, bytes, cudaMemcpyHostToDevice);
 }
 
 void download(const void* data, std::size_t bytes, void* host) {
-  ASSERT_EQ(cudaMemcpyAsync(host, data, bytes, cudaMemcpyDeviceToHost, nullptr), cudaSuccess);
-  ASSERT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
+  copy_and_wait(host, data, bytes, cudaMemcpyDeviceToHost);
 }
 
 }  // namespace pointkit::test::gpu

@@ -3,20 +3,27 @@
 #include <cstddef>
 #include <optional>
 
-// The tests' own use of the CUDA runtime, on GPU 0 and its default stream.
+#include "pointkit/context.h"
+
+// The tests' own use of the CUDA runtime, on GPU 0. It is left out of the tally.
 namespace pointkit::test::gpu {
 
 /// What the host has asked of the GPU so far, which only the emulator knows.
 struct Tally {
   int waits;
   int sorts;
+  int launches;
 };
 std::optional<Tally> tally();
 
 /// Only the emulator can change its driver. Returns whether it did.
 bool pretend_driver(int version);
 
+/// Only the emulator can count launches without running them. Returns whether this is it.
+bool skip_kernels(bool skips);
+
 bool is_present();
+CUstream_st* stream();
 void* allocate(std::size_t bytes);
 void release(void* data);
 void upload(const void* host, std::size_t bytes, void* data);

@@ -5,10 +5,11 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/device.h"
 #include "core/dispatch.h"
 #include "core/half.h"
-#include "runtime/backend.h"
 #include "runtime/cpu/isa.h"
+#include "runtime/gpu_switches.h"
 #include "support/gpu.h"
 
 namespace pointkit::test {
@@ -34,7 +35,7 @@ void* allocate_junk_on_gpu(std::size_t bytes) {
 
 std::vector<std::string> back_ends() {
   std::vector<std::string> names = build_info().isas;
-  names.emplace_back("cuda");
+  names.insert(names.end(), {"cuda", "cuda_long_ways"});
   return names;
 }
 
@@ -68,14 +69,21 @@ Array::~Array() {
 
 double Array::operator[](std::int64_t i) const { return element(bytes_.data(), view_.dtype(), i); }
 
-testing::AssertionResult Array::holds(const Values& expected) const {
-  if (std::ssize(expected) != size()) return testing::AssertionFailure() << "sizes differ";
+Values Array::values() const {
   std::vector<std::byte> now = bytes_;
   if constexpr (kHasCuda) {
     if (is_on_gpu()) gpu::download(view_.data(), now.size(), now.data());
   }
+  Values found(size());
+  for (std::int64_t i = 0; i < size(); ++i) found[i] = element(now.data(), view_.dtype(), i);
+  return found;
+}
+
+testing::AssertionResult Array::holds(const Values& expected) const {
+  if (std::ssize(expected) != size()) return testing::AssertionFailure() << "sizes differ";
+  const Values now = values();
   for (std::int64_t i = 0; i < size(); ++i) {
-    const double actual = element(now.data(), view_.dtype(), i);
+    const double actual = now[i];
     const double rounded =
         visit_any(view_.dtype(), [&]<class T> { return convert<double>(convert<T>(expected[i])); });
     if (std::isnan(actual) && std::isnan(rounded)) continue;
@@ -90,6 +98,7 @@ testing::AssertionResult Array::holds(const Values& expected) const {
 
 void* StrictScratch::do_allocate(std::size_t bytes, std::size_t alignment) {
   if (bytes > limit - held) throw std::bad_alloc();
+  ++calls;
   held += bytes;
   if (device_under_test != kHost) return allocate_junk_on_gpu(bytes);
   return std::memset(std::pmr::new_delete_resource()->allocate(bytes, alignment), kJunk, bytes);
@@ -107,18 +116,21 @@ void Operators::SetUp() {
   if (!on_gpu()) return cpu::select_isa(GetParam());
   if constexpr (kHasCuda) {
     if (gpu::is_present()) device_under_test = 0;
+    context.stream = gpu::stream();
   }
   if (device_under_test == kHost) {
     ASSERT_EQ(std::getenv("POINTKIT_REQUIRE_GPU"), nullptr) << "no GPU";
     GTEST_SKIP() << "no GPU";
   }
   context.scratch = nullptr;
+  cuda::switches = {.short_ways = GetParam() == "cuda", .arena = false};
 }
 
 void Operators::TearDown() {
   EXPECT_EQ(scratch.held, 0);
   cpu::select_isa(build_info().isas.back());
   device_under_test = kHost;
+  cuda::switches = {};
 }
 
 std::function<double(std::int64_t)> Operators::between(std::int64_t low, std::int64_t high) {

@@ -54,6 +54,9 @@ class Array {
             view_.device()};
   }
 
+  /// What it holds now.
+  [[nodiscard]] Values values() const;
+
   /// Whether it holds `expected`, rounded to its dtype. A NaN matches any other.
   [[nodiscard]] testing::AssertionResult holds(const Values& expected) const;
 
@@ -67,6 +70,7 @@ class Array {
 /// Scratch on the device under test, of exactly the size asked for, filled with junk.
 class StrictScratch final : public std::pmr::memory_resource {
  public:
+  int calls = 0;
   std::size_t held = 0;
   std::size_t limit = SIZE_MAX;
 
@@ -78,13 +82,14 @@ class StrictScratch final : public std::pmr::memory_resource {
   }
 };
 
-/// Runs a test once on each instruction set of the machine, and once with CUDA.
+/// Runs a test once on each instruction set of the machine, and twice with CUDA: as it is, and
+/// without its short ways, so that small arrays reach the kernels for large ones.
 class Operators : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
   void TearDown() override;
 
-  static bool on_gpu() { return GetParam() == "cuda"; }
+  static bool on_gpu() { return GetParam().starts_with("cuda"); }
 
   /// Whole numbers from `low` to `high`. Small ones add up exactly in every dtype.
   std::function<double(std::int64_t)> between(std::int64_t low, std::int64_t high);

@@ -3,6 +3,7 @@
 import operator
 import sys
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,17 @@ def size(function: str, name: str, value: Any) -> Any:
     if whole < 0:
         raise ValueError(f"{function}: {name} must not be negative, but is {whole}")
     # torch.compile knows no upper bound of a size that depends on the data.
-    is_traced = "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()
-    if not is_traced and whole >= 2**63:
+    if not _is_traced() and whole >= 2**63:
         raise ValueError(
             f"{function}: {name} must be below 2**63, but has {whole.bit_length()} bits"
         )
     return whole
+
+
+def _is_traced() -> bool:
+    # Calls on arrays work beside any torch: an old one, or one that is still being imported.
+    compiler = getattr(sys.modules["torch"], "compiler", None) if "torch" in sys.modules else None
+    return compiler is not None and hasattr(compiler, "is_compiling") and compiler.is_compiling()
 
 
 def index_dtype_name(function: str, name: str, dtype: Any) -> str:
@@ -92,13 +98,20 @@ def refuse_masked(function: str, name: str, value: Any) -> None:
         )
 
 
-def _holds_mask(value: Any, depth: int = 0) -> bool:
-    if isinstance(value, Sequence) and not isinstance(value, _FLAT) and depth < _MOST_AXES:
-        # Taking the types first spares a call for each number of a long list.
-        return not set(map(type, value)) <= {int, float} and any(
-            _holds_mask(item, depth + 1) for item in value
-        )
-    return hasattr(type(value), "filled")  # Astropy's masked arrays too
+def _holds_mask(value: Any) -> bool:
+    """A level of a nested list at a time, and by type, since there can be millions of items."""
+    level = [value]
+    for _ in range(_MOST_AXES):
+        kinds = set(map(type, level))
+        if any(hasattr(kind, "filled") for kind in kinds):  # Astropy's masked arrays too
+            return True
+        nested = {
+            kind for kind in kinds if issubclass(kind, Sequence) and not issubclass(kind, _FLAT)
+        }
+        if not nested:
+            break
+        level = list(chain.from_iterable(item for item in level if type(item) in nested))
+    return False
 
 
 def is_sequence(value: Any) -> bool:

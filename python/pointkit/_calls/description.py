@@ -27,7 +27,7 @@ DTYPES = {name: np.dtype(name) for name in ("int32", "int64", "float32", "float6
 
 def is_tensor(value: Any) -> bool:
     """Without importing torch, and in a way that torch.compile traces from PyTorch 2.4 on."""
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+    return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
 
 
 def gradients(*inputs: tuple[Array, bool]) -> Outputs:

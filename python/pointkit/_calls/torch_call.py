@@ -12,7 +12,7 @@ from pointkit._calls.torch_register import REGISTERED
 
 
 def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    overload, summed, conditions = REGISTERED[operator.binding]
+    overload, uncaptured, check_indices, waits, summed, conditions, _ = REGISTERED[operator.binding]
     given = _as_tensors(operator, arguments)
     if (
         summed is not None
@@ -20,6 +20,12 @@ def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         and all(given[at] == value for at, value in conditions)
     ):
         given[summed] = given[summed].float()
+    if (
+        uncaptured is not None
+        and given[operator.lead].is_cuda
+        and (given[check_indices] or _has_host_counts(operator, given) or waits(*given))
+    ):
+        overload = uncaptured
     results = overload(*given)
     return results if isinstance(results, tuple) else (results,)
 
@@ -40,6 +46,11 @@ def _as_tensors(operator: Description, arguments: tuple[Any, ...]) -> list[Any]:
         if (value is not None or not kind.startswith("optional")) and not isinstance(value, Tensor):
             given[at] = _as_counts(operator, name, value, kind)
     return given
+
+
+def _has_host_counts(operator: Description, given: list[Any]) -> bool:
+    counts = [given[at] for at, _, kind in operator.arrays if kind.endswith("counts")]
+    return any(each is not None and each.is_cpu for each in counts)
 
 
 def _is_half_under_autocast(value: Tensor) -> bool:

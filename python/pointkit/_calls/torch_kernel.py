@@ -27,7 +27,12 @@ def run_on_cuda(operator: Description, *arguments: Any) -> Any:
     lead = arguments[operator.lead]
     stream = torch.cuda.current_stream(lead.device).cuda_stream
     scratch = partial(lead.new_empty, dtype=torch.uint8)
-    return _run(operator, arguments, lead.new_empty, (stream, scratch))
+    return _run(operator, arguments, lead.new_empty, (stream, scratch, _keep_for_this_stream))
+
+
+def _keep_for_this_stream(memory: torch.Tensor) -> None:
+    """An Index may be dropped while a search of it on another stream is still queued."""
+    memory.record_stream(torch.cuda.current_stream(memory.device))
 
 
 def _run(

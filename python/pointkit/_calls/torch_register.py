@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
@@ -44,8 +44,23 @@ _SCHEMA_TYPES: dict[Any, str] = {
     str: "str",
 }
 
-# For each binding: what the dispatcher calls it, and its `sums` and `when` by position.
-REGISTERED: dict[str, tuple[Any, int | None, tuple[tuple[int, int], ...]]] = {}
+# Keeps an operator out of the CUDA graphs of torch.compile. Older versions have no such tag.
+_UNCAPTURED = [torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else []
+
+
+class Registered(NamedTuple):
+    """An operator's overloads, and `register`'s options with arguments by position."""
+
+    usual: Any
+    uncaptured: Any
+    check_indices: int
+    waits: Callable[..., bool]
+    sums: int | None
+    when: tuple[tuple[int, int], ...]
+    derivative: "_Derivative"
+
+
+REGISTERED: dict[str, Registered] = {}
 
 
 def _schema_type(kind: Any) -> str:
@@ -62,6 +77,7 @@ def register(
     derive: Callable[..., dict[str, torch.Tensor]] = lambda *_: {},
     sums: str = "",
     when: Mapping[str, int] | None = None,
+    waits: Callable[..., bool] = lambda *_: False,
 ) -> None:
     """Register `operator` as `torch.ops.pointkit.<binding>`. Names are separated by spaces.
 
@@ -76,24 +92,41 @@ def register(
         sums: the argument that is added up. Autocast widens it from half types, as it does for
             `torch.sum`.
         when: the values that other arguments must have for that.
+        waits: says from the arguments whether a call waits for the GPU, for a reason of its own.
     """
     kinds = operator.parameters
     parameters = ", ".join(f"{_schema_type(kind)} {name}" for name, kind in kinds.items())
     results = ", ".join("Tensor" for _ in operator.outputs)
-    name = f"pointkit::{operator.binding}"
-    torch.library.define(
-        name, f"({parameters}) -> ({results})", lib=_LIBRARY, tags=[torch.Tag.pt2_compliant_tag]
-    )
-    torch.library.impl(name, "cpu", partial(run_on_cpu, operator), lib=_LIBRARY)
-    torch.library.impl(name, "cuda", partial(run_on_cuda, operator), lib=_LIBRARY)
-    torch.library.impl(name, "default", partial(refuse, operator), lib=_LIBRARY)
-    torch.library.register_fake(name, partial(run_on_fakes, operator), lib=_LIBRARY)
     rule = _Derivative(operator, backward, through, saves, derive)
-    torch.library.register_autograd(name, rule.backward, setup_context=rule.save, lib=_LIBRARY)
+
+    def define(overload: str, tags: list[Any]) -> Any:
+        name = f"pointkit::{operator.binding}.{overload}".removesuffix(".default")
+        torch.library.define(
+            name,
+            f"({parameters}) -> ({results})",
+            lib=_LIBRARY,
+            tags=[torch.Tag.pt2_compliant_tag, *tags],
+        )
+        torch.library.impl(name, "cpu", partial(run_on_cpu, operator), lib=_LIBRARY)
+        torch.library.impl(name, "cuda", partial(run_on_cuda, operator), lib=_LIBRARY)
+        torch.library.impl(name, "default", partial(refuse, operator), lib=_LIBRARY)
+        torch.library.register_fake(name, partial(run_on_fakes, operator), lib=_LIBRARY)
+        torch.library.register_autograd(name, rule.backward, setup_context=rule.save, lib=_LIBRARY)
+        return getattr(getattr(torch.ops.pointkit, operator.binding), overload)
+
     places = {name: at for at, name in enumerate(kinds)}
-    overload = getattr(torch.ops.pointkit, operator.binding).default
-    conditions = tuple((places[name], value) for name, value in (when or {}).items())
-    REGISTERED[operator.binding] = overload, places.get(sums), conditions
+    usual = define("default", _UNCAPTURED if operator.found_sizes else [])
+    # A tag holds for every call of an overload, and only some calls wait or read the host's counts.
+    may_wait = "check_indices" in places and not operator.found_sizes
+    REGISTERED[operator.binding] = Registered(
+        usual,
+        define("uncaptured", _UNCAPTURED) if may_wait else None,
+        places.get("check_indices", -1),
+        waits,
+        places.get(sums),
+        tuple((places[name], value) for name, value in (when or {}).items()),
+        rule,
+    )
 
 
 class _Derivative:

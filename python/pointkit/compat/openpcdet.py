@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import _checks, _pointnet2
+from pointkit.compat import _checks, _counts, _pointnet2
 
 __all__ = [
     "QueryAndGroup",
@@ -104,22 +104,20 @@ def farthest_point_sample(xyz: Tensor, npoint: int) -> Tensor:
 furthest_point_sample = farthest_point_sample
 
 
-def _first_rows(points: Tensor, counts: Tensor, repeats: Any, total: int) -> Tensor:
-    """Each sample's first row, repeated. Even an empty sample's is a row of `points`."""
-    counts, repeats = (torch.as_tensor(c, device=points.device) for c in (counts, repeats))
-    starts = (counts.cumsum(0) - counts).clamp(max=max(len(points) - 1, 0)).int()
-    # Unlike repeat_interleave, this cannot fault on a GPU if the counts are wrong.
-    ends = repeats.expand(len(counts)).cumsum(0)[:-1]
-    return starts[torch.searchsorted(ends, torch.arange(total, device=points.device), right=True)]
+def _first_rows(points: Tensor, counts: Any, results: Tensor, result_counts: Any) -> Tensor:
+    """For each result, its sample's first row. Even an empty sample's is a row of `points`."""
+    clouds = _counts.cloud_numbers(counts, points), _counts.cloud_numbers(result_counts, results)
+    return torch.searchsorted(*clouds, out_int32=True).clamp(max=max(len(points) - 1, 0))
 
 
 def stack_farthest_point_sample(
     xyz: Tensor, xyz_batch_cnt: Tensor, npoint: int | list[int] | Tensor
 ) -> Tensor:
     """Rows of `xyz`, `npoint` for each sample, one after the other."""
-    each = torch.as_tensor(npoint).tolist()
+    each = npoint.tolist() if hasattr(npoint, "tolist") else npoint
     idx = _pointnet2.sample(xyz, each, xyz_batch_cnt)
-    return idx + _first_rows(xyz, xyz_batch_cnt, each, len(idx))
+    sizes = [each] * len(xyz_batch_cnt) if isinstance(each, int) else each
+    return idx + _first_rows(xyz, xyz_batch_cnt, idx, sizes)
 
 
 def three_nn(
@@ -129,7 +127,7 @@ def three_nn(
     dist, idx = _pointnet2.three_nearest(
         unknown, known, query_counts=unknown_batch_cnt, point_counts=known_batch_cnt
     )
-    return dist, idx + _first_rows(known, known_batch_cnt, unknown_batch_cnt, len(idx))[:, None]
+    return dist, idx + _first_rows(known, known_batch_cnt, idx, unknown_batch_cnt)[:, None]
 
 
 def three_interpolate(features: Tensor, idx: Tensor, weight: Tensor) -> Tensor:

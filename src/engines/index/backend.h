@@ -6,6 +6,7 @@
 #include "core/clouds.h"
 #include "core/device.h"
 #include "pointkit/context.h"
+#include "pointkit/index.h"
 
 namespace pointkit {
 
@@ -27,6 +28,6 @@ void search(const ConstView& x, const ConstView& y, const CloudPairs& pairs, con
 /// For CloudPairs::y_trees.
 template <Device>
 std::shared_ptr<const void> build_trees(const ConstView& points, const Clouds& clouds,
-                                        const Context& context);
+                                        const LastingMemory& source, const Context& context);
 
 }  // namespace pointkit::backend

@@ -47,8 +47,9 @@ template <Device>
 Survey survey_rows(const ConstView& x, const Context& context);
 
 /// Hands `use` the runs of equal rows of that array, and returns their number.
+/// @param width the values that `use` merges for each row, so that scratch can be set aside
 template <Device>
-std::int64_t sort_rows(const ConstView& x, const Survey& survey, const Context& context,
-                       const std::function<void(const SortedRuns&)>& use);
+std::int64_t sort_rows(const ConstView& x, const Survey& survey, std::int64_t width,
+                       const Context& context, const std::function<void(const SortedRuns&)>& use);
 
 }  // namespace pointkit::backend

@@ -6,13 +6,13 @@
 namespace pointkit {
 
 Index::Index(const ConstView& points, const std::optional<ConstView>& counts,
-             const Context& context) {
+             const Context& context, const LastingMemory& device_memory) {
   Context checking = context;
   checking.check_indices = true;  // which brings the counts to the host
   const ops::Check check("Index", points, checking);
   const Clouds clouds = checked_clouds(check, {"points", points, "counts", counts});
-  const auto memory =
-      on_device_of(points, [&]<Device D> { return backend::lasting_copy<D>(points, context); });
+  const auto memory = on_device_of(
+      points, [&]<Device D> { return backend::lasting_copy<D>(points, device_memory, context); });
   auto snapshot = std::make_shared<Snapshot>(
       Snapshot{memory,
                ConstView(memory.get(), points.dtype(), points.shape(), points.device()),
@@ -21,8 +21,9 @@ Index::Index(const ConstView& points, const std::optional<ConstView>& counts,
                {}});
   for (const Range& rows : clouds.rows) snapshot->sizes.push_back(rows.size());
   if (counts) snapshot->counts = view(snapshot->sizes);
-  snapshot->trees = on_device_of(
-      points, [&]<Device D> { return backend::build_trees<D>(points, clouds, context); });
+  snapshot->trees = on_device_of(points, [&]<Device D> {
+    return backend::build_trees<D>(points, clouds, device_memory, context);
+  });
   snapshot_ = std::move(snapshot);
 }
 

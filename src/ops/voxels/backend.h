@@ -32,8 +32,9 @@ Extent finite_extent(const ConstView& points, const Clouds& clouds, const Contex
 using WriteCoords = std::function<void(const View& coords)>;
 
 /// Hands `use` the runs of points in one cell, and returns their number.
+/// @param width as for sort_rows
 template <Device>
-std::int64_t sort_cells(const Voxelization& job, const Context& context,
+std::int64_t sort_cells(const Voxelization& job, std::int64_t width, const Context& context,
                         const std::function<void(const SortedRuns&, const WriteCoords&)>& use);
 
 template <Device>

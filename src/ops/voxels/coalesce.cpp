@@ -83,7 +83,8 @@ std::int64_t coalesce(const ConstView& indices, const ConstView& values,
               backend::add_without_sorting<D>(indices, survey, values, checked, context))
         return *rows;
     }
-    return backend::sort_rows<D>(indices, survey, context, write);
+    return backend::sort_rows<D>(indices, survey, values.size() / larger(values.extent(0), 1),
+                                 context, write);
   });
 }
 

@@ -30,8 +30,8 @@ std::int64_t find_distinct(const ops::Check& check, const ConstView& x, bool sor
     runs.write_sizes(out.counts);
     runs.write_first_entries(out.first);
   };
-  return on_device_of(x,
-                      [&]<Device D> { return backend::sort_rows<D>(x, survey, context, write); });
+  return on_device_of(
+      x, [&]<Device D> { return backend::sort_rows<D>(x, survey, 0, context, write); });
 }
 
 }  // namespace

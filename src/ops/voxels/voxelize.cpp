@@ -128,8 +128,10 @@ std::int64_t voxelize(const ConstView& points, const VoxelSize& voxel_size,
     runs.write_inverse(voxels.inverse);
     runs.write_sizes(voxels.num_points);
   };
-  return on_device_of(points,
-                      [&]<Device D> { return backend::sort_cells<D>(job, context, write); });
+  return on_device_of(points, [&]<Device D> {
+    return backend::sort_cells<D>(job, features.size() / larger(job.clouds.row_count, 1), context,
+                                  write);
+  });
 }
 
 std::int64_t voxelize(const ConstView& points, const VoxelSize& voxel_size,

@@ -14,6 +14,7 @@ void download<Device::cpu>(const ConstView& array, void* host, const Context& /*
 
 template <>
 std::shared_ptr<const void> lasting_copy<Device::cpu>(const ConstView& array,
+                                                      const LastingMemory& /*source*/,
                                                       const Context& /*context*/) {
   const auto* first = array.data<std::byte>();
   auto bytes = std::make_shared<std::vector<std::byte>>(

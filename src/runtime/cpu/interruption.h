@@ -1,7 +1,5 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstdint>
 
@@ -14,6 +12,13 @@ namespace pointkit::cpu {
 class Interruption {
  public:
   explicit Interruption(const Context& context);
+  Interruption(const Interruption&) = delete;
+  Interruption& operator=(const Interruption&) = delete;
+  ~Interruption();
+
+  /// Only the caller's thread can ask, so once its own work is done it waits here, and not at
+  /// OpenMP's barrier. It returns at once unless this thread has an Interruption that can ask.
+  static void keep_asking_while(const std::atomic<int>& busy_workers);
 
   /// Any thread may ask. It takes a few nanoseconds.
   [[nodiscard]] bool is_requested();
@@ -23,7 +28,7 @@ class Interruption {
 
  private:
   bool (*ask_)() noexcept;
-  pthread_t caller_ = pthread_self();
+  Interruption* outer_;  ///< of the call whose signal handler has made this one
   std::int64_t next_question_;
   std::atomic<bool> requested_ = false;
 };

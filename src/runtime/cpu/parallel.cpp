@@ -8,6 +8,7 @@
 #include <sstream>
 #include <string>
 
+#include "runtime/cpu/interruption.h"
 #include "runtime/cpu/team.h"
 
 namespace pointkit::cpu {
@@ -54,8 +55,10 @@ void detail::run_on_workers(std::int64_t count, std::int64_t grain, int workers,
   // Ranges start long, which keeps threads off each other's pages, and shrink to even out the end.
   const std::int64_t grains = ceil_div(count, grain);
   std::atomic<std::int64_t> next = 0;
+  std::atomic<int> busy = 0;
 #pragma omp parallel num_threads(startable_team(workers))
   {
+    ++busy;
     std::int64_t first = next.load(std::memory_order_relaxed);
     while (first < grains) {
       const std::int64_t last = first + ceil_div(grains - first, std::int64_t{2} * workers);
@@ -63,6 +66,8 @@ void detail::run_on_workers(std::int64_t count, std::int64_t grain, int workers,
       call(body, {first * grain, std::min(last * grain, count)}, omp_get_thread_num());
       first = last;
     }
+    --busy;
+    if (omp_get_thread_num() == 0) Interruption::keep_asking_while(busy);
   }
 }
 

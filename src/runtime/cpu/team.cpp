@@ -2,6 +2,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -31,6 +32,13 @@ int try_threads(int wanted) {
   return started;
 }
 
+// Then the room for stacks changes with every allocation.
+bool is_address_space_limited() {
+  rlimit limit = {};
+  getrlimit(RLIMIT_AS, &limit);
+  return limit.rlim_cur != RLIM_INFINITY;
+}
+
 }  // namespace
 
 int startable_team(int wanted) {
@@ -39,7 +47,7 @@ int startable_team(int wanted) {
   thread_local int running = 1;
   thread_local int trusted = 1;  // has started before; none is trusted after a refusal
   thread_local Clock::time_point next_try;
-  if (wanted <= std::max(running, trusted)) {
+  if (wanted <= running || (wanted <= trusted && !is_address_space_limited())) {
     running = wanted;
   } else if (Clock::now() >= next_try) {
     const int possible = running + try_threads(wanted - running);

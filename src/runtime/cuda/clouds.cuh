@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -28,6 +29,12 @@ struct Chunk {
   Range rows;
 };
 
+/// Each cloud is allowed one chunk more than its share, so that numbering them needs no scan.
+template <class AnyClouds>
+constexpr std::int64_t chunks_in(const AnyClouds& clouds, int shift) {
+  return clouds.row_count > 0 ? (clouds.row_count >> shift) + clouds.count : 0;
+}
+
 /// Clouds, as a kernel sees them. Whatever the counts, rows are ordered, apart and inside the
 /// array.
 struct CloudRows {
@@ -39,6 +46,7 @@ struct CloudRows {
   std::int64_t row_count;
   std::int64_t pitch;
   Divisor by_pitch;
+  std::int64_t largest;  ///< no cloud has more rows
 
   __device__ Range operator[](std::int64_t cloud) const {
     if (form == Form::stacked) {
@@ -56,9 +64,8 @@ struct CloudRows {
     return partition_point(count - 1, [&](std::int64_t cloud) { return table[cloud] <= row; });
   }
 
-  // Each cloud is allowed one chunk more than its share, so that numbering them needs no scan.
   [[nodiscard]] constexpr std::int64_t chunk_count(int shift) const {
-    return row_count > 0 ? (row_count >> shift) + count : 0;
+    return chunks_in(*this, shift);
   }
   [[nodiscard]] __device__ std::int64_t first_chunk(std::int64_t cloud, int shift) const {
     return ((*this)[cloud].begin >> shift) + cloud;
@@ -78,6 +85,11 @@ struct CloudRows {
 /// From the host, without waiting, and in a way that a CUDA graph can capture.
 void upload(const Gpu& gpu, std::span<const std::int64_t> numbers, std::int64_t* destination);
 
+/// The scratch of DeviceClouds.
+inline std::int64_t table_bytes(const Clouds& clouds) {
+  return clouds.counts != nullptr ? clouds.count * size_of(DType::int64) : 0;
+}
+
 /// Puts on the GPU what CloudRows needs there.
 class DeviceClouds {
  public:
@@ -86,8 +98,24 @@ class DeviceClouds {
   [[nodiscard]] const CloudRows& rows() const { return rows_; }
 
  private:
+  friend struct DeviceCloudPair;
+  struct Unsummed {};
+
+  /// Leaves the table of stacked counts on the GPU to sum_counts.
+  DeviceClouds(const Gpu& gpu, const Clouds& clouds, Unsummed);
+  static void sum_counts(const Gpu& gpu, const std::array<const DeviceClouds*, 2>& both);
+
   Buffer<std::int64_t> table_;
   CloudRows rows_;
+  const ConstView* unsummed_ = nullptr;
+};
+
+/// The same for the two arrays of a call, whose counts are added up in one launch.
+struct DeviceCloudPair {
+  DeviceCloudPair(const Gpu& gpu, const Clouds& of_x, const Clouds& of_y);
+
+  DeviceClouds x;
+  DeviceClouds y;
 };
 
 /// Indices from the clouds of one array into those of another, `slots` of them for each row.

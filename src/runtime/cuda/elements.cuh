@@ -70,8 +70,8 @@ class AnyElements {
   int bytes_;
 };
 
-/// An array of any float dtype that is no wider than T, seen as T.
-template <class T>
+/// An array of any float dtype that is no wider than `Widest`, seen as T.
+template <class T, class Widest = T>
 class Floats {
  public:
   explicit Floats(const ConstView& array)
@@ -91,8 +91,8 @@ class Floats {
   __device__ void visit(const Body& body) const {
     if (dtype_ == DType::float32) {
       body(static_cast<float*>(data_));
-    } else if (sizeof(T) == sizeof(double) && dtype_ == DType::float64) {
-      body(static_cast<T*>(data_));
+    } else if (sizeof(Widest) == sizeof(double) && dtype_ == DType::float64) {
+      body(static_cast<Widest*>(data_));
     } else if (dtype_ == DType::float16) {
       body(static_cast<Float16*>(data_));
     } else {

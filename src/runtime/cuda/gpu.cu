@@ -1,5 +1,6 @@
 #include <new>
 #include <string>
+#include <utility>
 
 #include "build_facts.h"
 #include "pointkit/error.h"
@@ -9,6 +10,11 @@ namespace pointkit::cuda {
 namespace {
 
 constexpr std::size_t kAlignment = 256;  // cudaMalloc's
+
+// What no caller counts: alignment, and buffers whose size has a small bound.
+constexpr std::size_t kArenaSlack = std::size_t{128} << 10U;
+
+std::size_t aligned(std::size_t bytes) { return (bytes + kAlignment - 1) & -kAlignment; }
 
 std::string driver_advice() {
   int driver = 0;
@@ -43,26 +49,44 @@ void throw_if_failed(cudaError_t status) {
   throw CudaError(message);
 }
 
-Gpu::Gpu(int device, const Context& context)
-    : device_(device), stream_(context.stream), scratch_(context.device_scratch) {
+Gpu::Gpu(int device, const Context& context, std::int64_t scratch_bytes)
+    : device_(device),
+      stream_(context.stream),
+      scratch_(context.device_scratch),
+      arena_bytes_(switches.arena ? scratch_bytes + kArenaSlack : 0) {
   throw_if_failed(cudaGetDevice(&previous_));
   if (previous_ != device) throw_if_failed(cudaSetDevice(device));
 }
 
 Gpu::~Gpu() {
+  if (arena_ != nullptr) release_apart(arena_, arena_bytes_);
   if (previous_ != device_) cudaSetDevice(previous_);
 }
 
 void* Gpu::allocate(std::size_t bytes) const {
   if (bytes == 0) return nullptr;
+  if (aligned(bytes) > arena_bytes_ - arena_used_) return allocate_apart(bytes);
+  if (arena_ == nullptr) arena_ = static_cast<std::byte*>(allocate_apart(arena_bytes_));
+  return arena_ + std::exchange(arena_used_, arena_used_ + aligned(bytes));
+}
+
+void Gpu::release(void* data, std::size_t bytes) const {
+  if (bytes == 0) return;
+  const auto offset =
+      reinterpret_cast<std::uintptr_t>(data) - reinterpret_cast<std::uintptr_t>(arena_);
+  if (arena_ == nullptr || offset >= arena_bytes_) return release_apart(data, bytes);
+  // Work that is queued later runs later, so the next buffer may take its place at once.
+  if (offset + aligned(bytes) == arena_used_) arena_used_ = offset;
+}
+
+void* Gpu::allocate_apart(std::size_t bytes) const {
   if (scratch_ != nullptr) return scratch_->allocate(bytes, kAlignment);
   void* data = nullptr;
   throw_if_failed(cudaMallocAsync(&data, bytes, stream_));
   return data;
 }
 
-void Gpu::release(void* data, std::size_t bytes) const {
-  if (bytes == 0) return;
+void Gpu::release_apart(void* data, std::size_t bytes) const {
   if (scratch_ != nullptr) return scratch_->deallocate(data, bytes, kAlignment);
   cudaFreeAsync(data, stream_);
 }
@@ -72,9 +96,14 @@ void Gpu::download(const void* data, std::size_t bytes, void* host) const {
   throw_if_failed(cudaStreamSynchronize(stream_));
 }
 
-std::shared_ptr<void> Gpu::allocate_lasting(std::size_t bytes) const {
+std::shared_ptr<void> Gpu::allocate_lasting(std::size_t bytes, const LastingMemory& source) {
+  if (bytes == 0) return nullptr;
+  if (source) {
+    return {source->allocate(bytes, kAlignment),
+            [source, bytes](void* data) { source->deallocate(data, bytes, kAlignment); }};
+  }
   void* data = nullptr;
-  if (bytes > 0) throw_if_failed(cudaMalloc(&data, bytes));
+  throw_if_failed(cudaMalloc(&data, bytes));
   return {data, cudaFree};
 }
 
@@ -86,10 +115,11 @@ using namespace cuda;
 
 template <>
 std::shared_ptr<const void> lasting_copy<Device::cuda>(const ConstView& array,
+                                                       const LastingMemory& source,
                                                        const Context& context) {
   const Gpu gpu(array.device(), context);
   const std::size_t bytes = array.size() * size_of(array.dtype());
-  auto memory = gpu.allocate_lasting(bytes);
+  auto memory = Gpu::allocate_lasting(bytes, source);
   if (bytes > 0)
     throw_if_failed(
         cudaMemcpyAsync(memory.get(), array.data(), bytes, cudaMemcpyDeviceToDevice, gpu.stream()));

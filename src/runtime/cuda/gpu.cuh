@@ -7,6 +7,7 @@
 #include <cuda_runtime.h>
 
 #include "runtime/backend.h"
+#include "runtime/gpu_switches.h"
 
 namespace pointkit::cuda {
 
@@ -16,7 +17,9 @@ void throw_if_failed(cudaError_t status);
 /// The device, stream and allocator of one call. The device is current while this lives.
 class Gpu {
  public:
-  Gpu(int device, const Context& context);
+  /// @param scratch_bytes the most that the call's buffers hold at once. They share one allocation
+  ///     of that size, and what does not fit gets its own.
+  Gpu(int device, const Context& context, std::int64_t scratch_bytes = 0);
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
   ~Gpu();
@@ -29,14 +32,22 @@ class Gpu {
   /// Waits for the stream.
   void download(const void* data, std::size_t bytes, void* host) const;
 
-  /// Memory that outlives the call. Freeing it waits for all work on the GPU.
-  [[nodiscard]] std::shared_ptr<void> allocate_lasting(std::size_t bytes) const;
+  /// Memory that outlives the call. Without a `source` it is cudaMalloc's, and freeing it waits for
+  /// all work on the GPU.
+  [[nodiscard]] static std::shared_ptr<void> allocate_lasting(std::size_t bytes,
+                                                              const LastingMemory& source);
 
  private:
+  [[nodiscard]] void* allocate_apart(std::size_t bytes) const;
+  void release_apart(void* data, std::size_t bytes) const;
+
   int device_;
   int previous_ = 0;
   cudaStream_t stream_;
   std::pmr::memory_resource* scratch_;
+  std::size_t arena_bytes_;
+  mutable std::byte* arena_ = nullptr;  ///< allocated for the first buffer, and used as a stack
+  mutable std::size_t arena_used_ = 0;
 };
 
 /// Uninitialized memory on the GPU, for the work that is queued while this lives.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "core/range.h"
 #include "runtime/cuda/gpu.cuh"
@@ -13,6 +15,7 @@ constexpr int kBlockThreads = 256;
 constexpr int kBlockWarps = kBlockThreads / kWarpSize;
 
 __device__ inline int thread_in_block() { return static_cast<int>(threadIdx.x); }
+__device__ inline int warp_in_block() { return thread_in_block() / kWarpSize; }
 __device__ inline int lane() { return thread_in_block() % kWarpSize; }
 
 /// The block's shared memory, whose size the launch gave.
@@ -25,7 +28,7 @@ __device__ T* shared() {
 /// The warp's part of it, in a launch by for_each_warp.
 template <class T>
 __device__ T& warp_shared() {
-  return shared<T>()[thread_in_block() / kWarpSize];
+  return shared<T>()[warp_in_block()];
 }
 
 /// Few is 64 for each thread, many 128, and all 255. The value is how many blocks then share a
@@ -83,6 +86,37 @@ template <Registers Budget = Registers::few, class Body>
 void for_each(const Gpu& gpu, std::int64_t count, const Body& body) {
   for_each_block<Budget>(gpu, ceil_div(count, kBlockThreads), 0,
                          detail::PerTeam<1, Body>{count, body});
+}
+
+/// One or two bodies of one type, each with its own items, as the body of one launch.
+template <class Body, std::size_t Count>
+struct Together {
+  static_assert(Count == 1 || Count == 2);
+
+  std::array<Body, Count> bodies;
+  std::array<std::int64_t, Count> counts;
+
+  [[nodiscard]] std::int64_t count() const {
+    return Count == 1 ? counts[0] : counts[0] + counts.back();
+  }
+
+  __device__ void operator()(std::int64_t item) const {
+    const bool is_second = Count == 2 && item >= counts[0];
+    bodies[is_second ? Count - 1 : 0](is_second ? item - counts[0] : item);
+  }
+};
+
+/// From `make(job)`, which gives a pair of a body and its number of items.
+template <class Job, std::size_t Count, class Make>
+auto together(const std::array<Job, Count>& jobs, const Make& make) {
+  const auto first = make(jobs[0]);
+  using Body = typename decltype(first)::first_type;
+  if constexpr (Count == 1) {
+    return Together<Body, 1>{{first.first}, {first.second}};
+  } else {
+    const auto second = make(jobs[1]);
+    return Together<Body, 2>{{first.first, second.first}, {first.second, second.second}};
+  }
 }
 
 }  // namespace pointkit::cuda

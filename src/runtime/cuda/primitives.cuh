@@ -35,6 +35,12 @@ class SortablePairs {
   int current_ = 0;
 };
 
+/// The scratch of SortablePairs and its sort. CUB's own is about a quarter of a byte for each pair.
+template <class Key>
+std::int64_t sorting_bytes(std::int64_t count) {
+  return count * static_cast<std::int64_t>(2 * (sizeof(Key) + sizeof(std::uint32_t)) + 1);
+}
+
 /// The running sums, in place.
 void accumulate(const Gpu& gpu, std::uint32_t* numbers, std::int64_t count);
 

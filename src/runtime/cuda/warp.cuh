@@ -39,6 +39,20 @@ __device__ T warp_min(T value) {
     return warp_reduce(value, [](T a, T b) { return b < a ? b : a; });
 }
 
+/// The sum of the values of this lane and those before it.
+template <class T>
+__device__ T warp_running_sum(T value) {
+#pragma unroll
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+    const T earlier = from_lane(value, (lane() - distance) & (kWarpSize - 1));
+    if (lane() >= distance) value += earlier;
+  }
+  return value;
+}
+
+/// How many of these lanes come before this one.
+__device__ inline int rank_among(unsigned lanes) { return __popc(lanes & ((1U << lane()) - 1)); }
+
 /// The sum of `term(i)` over a range, in an order that depends on its size alone.
 template <class Term>
 __device__ double warp_sum(Range range, const Term& term) {

@@ -50,8 +50,10 @@ def _weighted_backward(saved: Any, grad: Tensor) -> Gradients:
 def _lost_queries(saved: Any) -> Tensor:
     lost: Tensor = ~saved.query.isfinite().all(-1, keepdim=True)
     if lost.ndim == 3 and saved.query_counts is not None:
-        rows = torch.arange(lost.shape[1], device=lost.device)
-        lost &= rows[:, None] < saved.query_counts.to(lost.device)[:, None, None]
+        # Padding gathers zeros. Copying counts from the host to compare with them would wait.
+        ones = saved.query.new_ones(lost.shape[0], 1, 1)
+        first = lost.new_zeros(lost.shape[:2], dtype=torch.int32)
+        lost &= _gather_points.run(ones, first, saved.query_counts, None, False, False)[0] > 0
     return lost
 
 

@@ -165,7 +165,7 @@ def ball_query(
     Args:
         order: "index" keeps the first `k` by index, as trained checkpoints expect; "nearest" keeps
             the nearest.
-        keeps_centre: whether a point at distance 0 is a hit whatever the radii.
+        keeps_centre: whether a point at distance 0 is a hit in spite of `min_radius`.
 
     The other arguments, and the results, are those of `knn`.
     """

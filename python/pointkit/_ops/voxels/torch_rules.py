@@ -30,6 +30,12 @@ def _gather_rows(grad: Tensor, rows: Tensor) -> Tensor:
     return gathered.view(*rows.shape, *grad.shape[1:])  # type: ignore[no-any-return]
 
 
+def _narrows_coordinates(*arguments: Any) -> bool:
+    """The host then checks that they fit."""
+    _, _, indices, *_, index_dtype = arguments
+    return bool(indices.dtype == torch.int64 and index_dtype == "int32")
+
+
 def _coalesce_sparse_backward(saved: Any, grad: Tensor) -> Gradients:
     return {"values": _gather_rows(grad, saved.unique_indices)}
 
@@ -39,6 +45,7 @@ register(
     backward=_coalesce_sparse_backward,
     saves="unique_indices",
     sums="values",
+    waits=_narrows_coordinates,
 )
 register_result(SparseEntries)
 

@@ -1,4 +1,4 @@
-from typing import SupportsIndex
+import operator
 
 import torch
 from torch import Tensor
@@ -88,14 +88,13 @@ def furthest_point_sample_with_dist(points_dist: Tensor, num_points: int) -> Ten
         )
     table = points_dist.detach()
     clouds = torch.arange(len(table), device=table.device)
-    if not isinstance(num_points, SupportsIndex):
-        raise TypeError(
-            f"furthest_point_sample_with_dist: num_points must be an int, but is {num_points!r}"
-        )
-    if num_points < 0:
-        raise ValueError(
-            f"furthest_point_sample_with_dist: num_points must not be negative, but is {num_points}"
-        )
+    wanted = "furthest_point_sample_with_dist: num_points must be an int from 0 to 2**63, but is "
+    try:
+        num_points = operator.index(num_points)
+    except TypeError:
+        raise TypeError(wanted + repr(num_points)) from None
+    if not 0 <= num_points < 2**63:
+        raise ValueError(wanted + repr(num_points))
     picks = clouds.new_zeros(num_points, len(table))
     nearest = torch.where(table.diagonal(0, 1, 2).isnan(), -torch.inf, torch.inf).to(table.dtype)
     for step in range(1, min(num_points, table.shape[1])):

@@ -5,6 +5,7 @@ from torch import Tensor
 
 import pointkit
 from pointkit.compat._checks import check_batches
+from pointkit.compat._counts import is_within
 from pointkit.compat.pytorch3d._ops import nearest, zero_spare
 
 _NAME = "chamfer_distance"
@@ -36,7 +37,7 @@ class _Clouds(NamedTuple):
             return torch.full(
                 self.points.shape[:1], self.points.shape[1], device=self.points.device
             )
-        return torch.as_tensor(self.lengths, device=self.points.device)
+        return is_within(self.lengths, self.points, self.points.shape[1]).sum(1)
 
 
 def _check_reductions(batch: str | None, point: str | None, has_normals: bool) -> None:
@@ -52,6 +53,15 @@ def _check_reductions(batch: str | None, point: str | None, has_normals: bool) -
         raise ValueError(f"{_NAME}: batch_reduction must be None if point_reduction is None")
     if point == "max" and has_normals:
         raise ValueError(f"{_NAME}: normals must be None if point_reduction is 'max'")
+
+
+def _checked_weights(weights: Tensor, count: int) -> Tensor:
+    """Looking at them would wait for a GPU, so there a negative one makes the loss NaN."""
+    if weights.shape != (count,) or (weights.is_cpu and (weights < 0).any()):
+        raise ValueError(
+            f"{_NAME}: weights must be {count} numbers that are not negative, but are {weights}"
+        )
+    return weights if weights.is_cpu else weights.where(weights >= 0, torch.nan)
 
 
 def _matches(x: _Clouds, y: _Clouds, norm: int, one_way: bool) -> list[tuple[Tensor, Tensor]]:
@@ -127,11 +137,7 @@ def chamfer_distance(
     )
     normals = [cloud.normals for cloud in (first, second) if cloud.normals is not None]
     _check_reductions(batch_reduction, point_reduction, bool(normals))
-    if weights is not None and (weights.shape != first.points.shape[:1] or (weights < 0).any()):
-        raise ValueError(
-            f"{_NAME}: weights must be {len(first.points)} numbers that are not negative, but are "
-            f"{weights}"
-        )
+    weights = None if weights is None else _checked_weights(weights, len(first.points))
     matches = _matches(first, second, norm, single_directional)
     sizes = [first.sizes(), second.sizes()]
     reductions = sizes, weights, batch_reduction, point_reduction
@@ -144,4 +150,5 @@ def chamfer_distance(
         ]
         return loss, _reduced(terms, *reductions)
     # PyTorch3D has zeros in place of None when no cloud has any weight.
-    return loss, None if weights is None or weights.any() else _reduced(distances, *reductions)
+    is_weightless = weights is not None and weights.is_cpu and not weights.any()
+    return loss, _reduced(distances, *reductions) if is_weightless else None

@@ -6,6 +6,7 @@ from torch import Tensor
 
 import pointkit
 from pointkit.compat._checks import check_batches
+from pointkit.compat._counts import is_within
 
 
 class KNN(NamedTuple):
@@ -22,12 +23,9 @@ def zero_spare(dist: Tensor, points: Tensor, lengths: Tensor | None) -> Tensor:
 
 
 def _is_spare(slots: Tensor, points: Tensor, lengths: Tensor | None) -> Tensor:
-    used = (
-        points.shape[1]
-        if lengths is None
-        else torch.as_tensor(lengths, device=slots.device)[:, None, None]
-    )
-    return torch.arange(slots.shape[2], device=slots.device) >= used
+    if lengths is None:
+        return torch.arange(slots.shape[2], device=slots.device) >= points.shape[1]
+    return ~is_within(lengths, points, slots.shape[2])[:, None]
 
 
 def nearest(
@@ -67,6 +65,8 @@ def knn_gather(x: Tensor, idx: Tensor, lengths: Tensor | None = None) -> Tensor:
     if len(x) != len(idx):
         raise ValueError(f"knn_gather: x has {len(x)} clouds, but idx has {len(idx)}")
     if lengths is not None or idx.shape[2] > x.shape[1]:
+        # Alone among the functions here, it takes lengths of any dtype and size.
+        lengths = None if lengths is None else torch.as_tensor(lengths).long().clamp(0, x.shape[1])
         idx = idx.masked_fill(_is_spare(idx, x, lengths), -1)
     if x.is_floating_point():
         grouped: Tensor = pointkit.group_points(x, idx)

@@ -158,6 +158,7 @@ void search<Device::cpu>(const ConstView& x, const ConstView& y, const CloudPair
 
 template <>
 std::shared_ptr<const void> build_trees<Device::cpu>(const ConstView& points, const Clouds& clouds,
+                                                     const LastingMemory& /*source*/,
                                                      const Context& context) {
   const Converted real(points, widened(points.dtype()), context);
   const std::int64_t dims = points.extent(-1);

@@ -21,6 +21,12 @@ __device__ Candidate<T> nothing(bool query_is_finite) {
   return {query_is_finite ? kInfinity<T> : kNaN<T>, kNoIndex};
 }
 
+/// Keeps the order of distances, though some that differ may become equal.
+template <class T>
+__device__ std::uint32_t rank_of(T distance) {
+  return std::bit_cast<std::uint32_t>(static_cast<float>(distance)) & INT32_MAX;
+}
+
 /// An equally distant box matters only if it holds a lower index, so piles of duplicates prune.
 struct Precedes {
   bool by_index;
@@ -44,6 +50,10 @@ struct Results {
   bool by_index;
   std::int64_t length;  ///< of a list: k, or the most points that there are
   Candidate<T>* lists;  ///< for FirstK: 32 * `length` for each block of queries
+
+  [[nodiscard]] __device__ bool is_too_near(T distance) const {
+    return distance < low && distance > core;
+  }
 
   __device__ void put(std::int64_t slot, Candidate<T> found) const {
     distances[slot] = found.distance;

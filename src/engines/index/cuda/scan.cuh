@@ -13,8 +13,11 @@ namespace pointkit::cuda {
 template <class T, class Collector>
 struct Scan {
   static constexpr int kTileAxes = 8;
+  // Rows lie 4 banks apart, so that 8 axes of 4 points are stored at once.
+  using Rows = std::array<std::array<T, kWarpSize + kPackSize<T>>, kTileAxes>;
   struct alignas(kPackBytes) Tile {
-    std::array<std::array<T, kWarpSize>, kTileAxes> axes;
+    Rows points;
+    Rows queries;
   };
 
   Points<T> queries;
@@ -31,8 +34,12 @@ struct Scan {
     for (auto first = candidates.begin; first < candidates.end; first += kWarpSize) {
       std::array<T, kWarpSize> sums = {};
       for (std::int64_t axis = 0; axis < points.dims; axis += kTileAxes) {
-        add_axes(row, {first, candidates.end}, {axis, smaller(axis + kTileAxes, points.dims)},
-                 sums);
+        const Range axes = {axis, smaller(axis + kTileAxes, points.dims)};
+        auto& tile = warp_shared<Tile>();
+        load(points, {first, candidates.end}, axes, tile.points);
+        if (first == candidates.begin || points.dims > kTileAxes)
+          load(queries, block.rows, axes, tile.queries);
+        add_axes(tile, static_cast<int>(axes.size()), sums);
       }
       take(collector, sums, static_cast<std::uint32_t>(first - candidates.begin));
     }
@@ -60,21 +67,26 @@ struct Scan {
     }
   }
 
-  __device__ void add_axes(std::int64_t row, Range candidates, Range axes,
-                           std::array<T, kWarpSize>& sums) const {
-    auto& tile = warp_shared<Tile>();
-    for (int i = 0; i < axes.size(); ++i) {
-      const T value =
-          lane() < candidates.size() ? points(candidates.begin + lane(), axes.begin + i) : kNaN<T>;
-      tile.axes[i][lane()] = is_finite_number(value) ? value : kNaN<T>;
+  /// Neighbouring lanes read neighbouring numbers. What is missing or not finite becomes NaN.
+  __device__ static void load(const Points<T>& source, Range rows, Range axes, Rows& tile) {
+    const auto width = static_cast<unsigned>(axes.size());
+    const unsigned reciprocal = 65536 / width + 1;  // exact for the 256 items of a tile
+    for (unsigned item = lane(); item < width * kWarpSize; item += kWarpSize) {
+      const unsigned row = item * reciprocal >> 16U;
+      const unsigned axis = item - row * width;
+      const T value = row < rows.size() ? source(rows.begin + row, axes.begin + axis) : kNaN<T>;
+      tile[axis][row] = is_finite_number(value) ? value : kNaN<T>;
     }
+  }
+
+  __device__ void add_axes(const Tile& tile, int count, std::array<T, kWarpSize>& sums) const {
     __syncwarp();
-    for (int i = 0; i < axes.size(); ++i) {
-      const T coordinate = queries(row, axes.begin + i);
+    for (int i = 0; i < count; ++i) {
+      const T coordinate = tile.queries[i][lane()];
       const auto add = [&](Norm constant) {
 #pragma unroll
         for (int point = 0; point < kWarpSize; ++point)
-          sums[point] += length_term(constant, coordinate - tile.axes[i][point]);
+          sums[point] += length_term(constant, coordinate - tile.points[i][point]);
       };
       norm == Norm::l1 ? add(Norm::l1) : add(Norm::l2);
     }

@@ -8,14 +8,15 @@
 namespace pointkit::cuda {
 
 /// Both sides of a search.
-struct DevicePairs {
+struct DevicePairs : DeviceCloudPair {
   DevicePairs(const Gpu& gpu, const CloudPairs& pairs)
-      : host(pairs), x(gpu, pairs.x), y(gpu, pairs.y) {}
+      : DeviceCloudPair(gpu, pairs.x, pairs.y), host(pairs) {}
 
   const CloudPairs& host;
-  DeviceClouds x;
-  DeviceClouds y;
 };
+
+/// The scratch of DevicePairs and of a search with distances of `dtype`.
+std::int64_t search_bytes(const CloudPairs& pairs, DType dtype, bool both_ways);
 
 /// Unless `both_ways`, all of `of_y` is filled as padding is. It may be empty.
 void search(const Gpu& gpu, const ConstView& x, const ConstView& y, const DevicePairs& pairs,

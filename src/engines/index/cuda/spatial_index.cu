@@ -134,9 +134,7 @@ void build_blocks(const Gpu& gpu, const Tree<T>& tree, const std::uint32_t* sort
                         {kNaN<T>, kNaN<T>, kNaN<T>},
                         static_cast<std::uint32_t>(row - tree.source.clouds[block.cloud].begin)};
                     if (tree.source.is_finite(row)) {
-#pragma unroll
-                      for (int axis = 0; axis < kAxes; ++axis)
-                        point.at[axis] = axis < tree.source.dims ? tree.source(row, axis) : 0;
+                      point.at = indexed_axes(tree.source, row);
                       box = {point.at, point.at, point.index};
                     }
                     tree.points[block.rows.begin + lane()] = point;
@@ -159,47 +157,37 @@ void build_level(const Gpu& gpu, const Tree<T>& tree, int level) {
 }
 
 template <class T>
-std::int64_t boxes_below(const CloudRows& clouds, int level) {
-  std::int64_t count = 0;
-  for (int below = 0; below < level; ++below) count += clouds.chunk_count(Tree<T>::shift_of(below));
-  return count;
-}
-
-template <class T>
-Tree<T> lay_out(const Points<T>& points, std::int64_t largest, void* memory) {
+Tree<T> lay_out(const Points<T>& points, void* memory) {
   Tree<T> tree = {points, static_cast<Point<T>*>(memory), {}};
   auto* boxes = reinterpret_cast<Box<T>*>(tree.points + points.clouds.row_count);
-  for (int level = 0; level <= Tree<T>::top_level(largest); ++level)
-    tree.levels[level] = boxes + boxes_below<T>(points.clouds, level);
+  for (int level = 0; level <= Tree<T>::top_level(points.clouds.largest); ++level)
+    tree.levels[level] = boxes + SpatialIndex<T>::boxes_below(points.clouds, level);
   return tree;
 }
 
 }  // namespace
 
 template <class T>
-SpatialIndex<T>::SpatialIndex(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
-                              const void* built)
-    : memory_(gpu, built != nullptr ? 0 : bytes(points.clouds, largest)),
-      tree_(
-          lay_out(points, largest, built != nullptr ? const_cast<void*>(built) : memory_.data())) {
-  if (built == nullptr) build(gpu, points, largest, memory_.data());
+SpatialIndex<T>::SpatialIndex(const Gpu& gpu, const Points<T>& points, const void* built)
+    : memory_(gpu, built != nullptr ? 0 : bytes(points.clouds, points.clouds.largest)),
+      tree_(lay_out(points, built != nullptr ? const_cast<void*>(built) : memory_.data())) {
+  if (built == nullptr) build(gpu, points, memory_.data());
 }
 
 template <class T>
-std::int64_t SpatialIndex<T>::bytes(const CloudRows& clouds, std::int64_t largest) {
-  return clouds.row_count * sizeof(Point<T>) +
-         boxes_below<T>(clouds, Tree<T>::top_level(largest) + 1) * sizeof(Box<T>);
+std::int64_t SpatialIndex<T>::building_bytes(const Clouds& clouds) {
+  return sorting_bytes<std::uint64_t>(clouds.row_count) + clouds.count * sizeof(Cube<T>);
 }
 
 template <class T>
-void SpatialIndex<T>::build(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
-                            void* memory) {
+void SpatialIndex<T>::build(const Gpu& gpu, const Points<T>& points, void* memory) {
   if (points.clouds.row_count == 0) return;
-  const Tree<T> tree = lay_out(points, largest, memory);
+  const Tree<T> tree = lay_out(points, memory);
   SortablePairs<std::uint64_t> order(gpu, points.clouds.row_count);
-  sort_along_curve(gpu, points, largest, order);
+  sort_along_curve(gpu, points, points.clouds.largest, order);
   build_blocks(gpu, tree, order.values());
-  for (int level = 1; level <= Tree<T>::top_level(largest); ++level) build_level(gpu, tree, level);
+  for (int level = 1; level <= Tree<T>::top_level(points.clouds.largest); ++level)
+    build_level(gpu, tree, level);
 }
 
 template class SpatialIndex<float>;

@@ -25,6 +25,14 @@ struct alignas(kPackBytes) Point {
   std::uint32_t index;  ///< in its cloud
 };
 
+template <class T>
+__device__ std::array<T, kAxes> indexed_axes(const Points<T>& points, std::int64_t row) {
+  std::array<T, kAxes> at;
+#pragma unroll
+  for (int axis = 0; axis < kAxes; ++axis) at[axis] = axis < points.dims ? points(row, axis) : 0;
+  return at;
+}
+
 /// An empty box has `low` at +inf and `high` at -inf.
 template <class T>
 struct alignas(kPackBytes) Box {
@@ -67,13 +75,24 @@ struct Tree {
 template <class T>
 class SpatialIndex {
  public:
-  /// @param largest no cloud has more points
-  /// @param built   what build() has filled, or null to build now
-  SpatialIndex(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
-               const void* built = nullptr);
+  /// @param built what build() has filled, or null to build now
+  SpatialIndex(const Gpu& gpu, const Points<T>& points, const void* built = nullptr);
 
-  static std::int64_t bytes(const CloudRows& clouds, std::int64_t largest);
-  static void build(const Gpu& gpu, const Points<T>& points, std::int64_t largest, void* memory);
+  template <class AnyClouds>
+  static std::int64_t bytes(const AnyClouds& clouds, std::int64_t largest) {
+    return clouds.row_count * sizeof(Point<T>) +
+           boxes_below(clouds, Tree<T>::top_level(largest) + 1) * sizeof(Box<T>);
+  }
+  template <class AnyClouds>
+  static std::int64_t boxes_below(const AnyClouds& clouds, int level) {
+    std::int64_t count = 0;
+    for (int below = 0; below < level; ++below)
+      count += chunks_in(clouds, Tree<T>::shift_of(below));
+    return count;
+  }
+  /// The scratch that build() takes besides.
+  static std::int64_t building_bytes(const Clouds& clouds);
+  static void build(const Gpu& gpu, const Points<T>& points, void* memory);
 
   [[nodiscard]] const Tree<T>& tree() const { return tree_; }
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "engines/index/cuda/spatial_index.cuh"
+#include "engines/index/cuda/collectors.cuh"
 #include "runtime/cuda/warp.cuh"
 
 namespace pointkit::cuda {
@@ -40,11 +40,6 @@ class Traversal {
   }
 
  private:
-  // Keeps the order of distances, though some that differ may become equal.
-  __device__ static std::uint32_t ordinal(T distance) {
-    return std::bit_cast<std::uint32_t>(static_cast<float>(distance)) & INT32_MAX;
-  }
-
   // The levels above a cloud's own top have one child, which has no box.
   template <int Level>
   __device__ __forceinline__ void visit(int node) {
@@ -55,9 +50,9 @@ class Traversal {
     std::uint32_t turn = lane() == 0 ? 0 : kDone;
     if (has_boxes && node * kWarpSize + lane() < count) {
       const Box<T> box = boxes[lane()];
-      near = ordinal(gap(norm_, box, around_.low, around_.high));
+      near = rank_of(gap(norm_, box, around_.low, around_.high));
       // Many boxes touch that of the queries, so they are ordered by their centres.
-      turn = (ordinal(length(Norm::l2,
+      turn = (rank_of(length(Norm::l2,
                              [&](int axis) {
                                return (box.low[axis] + box.high[axis]) -
                                       (around_.low[axis] + around_.high[axis]);
@@ -108,7 +103,7 @@ class Traversal {
       }
     }
     __syncwarp();
-    reach_ = ~warp_min(~ordinal(collector_.reach()));
+    reach_ = ~warp_min(~rank_of(collector_.reach()));
   }
 
   static constexpr std::uint32_t kDone = UINT32_MAX;
@@ -121,7 +116,7 @@ class Traversal {
   const Box<T>& around_;
   Norm norm_;
   Collector& collector_;
-  std::uint32_t reach_ = UINT32_MAX;  ///< the greatest ordinal that any lane wants
+  std::uint32_t reach_ = UINT32_MAX;  ///< the greatest rank that any lane wants
 };
 
 }  // namespace pointkit::cuda

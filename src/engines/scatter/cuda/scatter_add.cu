@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "core/dispatch.h"
+#include "engines/scatter/cuda/block_sort.cuh"
 #include "engines/scatter/cuda/scatter_add.cuh"
 
 namespace pointkit::cuda {
@@ -39,13 +40,67 @@ void add_typed_rows(const Gpu& gpu, const SortedEntries::Arrays& sorted, const T
       });
 }
 
+static_assert(BlockSort::kMostEntries < std::int64_t{1} << (4 * kPieceShift),
+              "see Pyramid::unstored");
+
+struct CountTiles : BlockSort {
+  __device__ void operator()(std::int64_t tile) const { count(tile); }
+};
+
+struct SortTiles : BlockSort {
+  __device__ void operator()(std::int64_t tile) const { sort(tile); }
+};
+
 }  // namespace
 
+SortedEntries::SortedEntries(const Gpu& gpu, const Lookup& lookup, std::int64_t entry_count, Later)
+    : lookup_(lookup),
+      slots_(entry_count / larger(lookup.from.row_count, 1)),
+      arrays_{entry_count,
+              lookup.to.row_count,
+              nullptr,
+              nullptr,
+              nullptr,
+              BlockSort::suits(lookup.to.chunk_count(BlockSort::kTileShift),
+                               lookup.from.largest * slots_)},
+      pairs_(gpu, entry_count),
+      starts_(gpu, lookup.to.row_count + 1),
+      tile_counts_(gpu, arrays_.is_small ? lookup.to.chunk_count(BlockSort::kTileShift) : 0) {}
+
 SortedEntries::SortedEntries(const Gpu& gpu, const Lookup& lookup, std::int64_t entry_count)
-    : pairs_(gpu, entry_count), starts_(gpu, lookup.to.row_count + 1) {
-  sort_by_row(gpu, lookup, entry_count, pairs_);
-  arrays_ = {entry_count, lookup.to.row_count, pairs_.keys(), pairs_.values(), starts_.data()};
-  find_starts(gpu, arrays_, starts_.data());
+    : SortedEntries(gpu, lookup, entry_count, Later{}) {
+  sort_together(gpu, {this, nullptr});
+}
+
+void SortedEntries::sort_together(const Gpu& gpu, const std::array<SortedEntries*, 2>& both) {
+  const SortedEntries* any_small = nullptr;
+  for (SortedEntries* order : both) {
+    if (order == nullptr) continue;
+    Arrays& arrays = order->arrays_;
+    if (!arrays.is_small) sort_by_row(gpu, order->lookup_, arrays.entry_count, order->pairs_);
+    arrays.rows = order->pairs_.keys();
+    arrays.entries = order->pairs_.values();
+    arrays.starts = order->starts_.data();
+    if (arrays.is_small) {
+      any_small = order;
+    } else {
+      find_starts(gpu, arrays, order->starts_.data());
+    }
+  }
+  if (any_small == nullptr) return;
+  const auto launch = [&]<class Step>(std::size_t shared_bytes) {
+    const auto steps = together(both, [&](const SortedEntries* order) {
+      const bool is_small = order != nullptr && order->arrays_.is_small;
+      const SortedEntries& of =
+          is_small ? *order : *any_small;  // a step without tiles is never run
+      return std::pair(Step{{of.lookup_, of.slots_, of.tile_counts_.data(), of.pairs_.keys(),
+                             of.pairs_.values(), of.starts_.data()}},
+                       is_small ? of.lookup_.to.chunk_count(BlockSort::kTileShift) : 0);
+    });
+    for_each_block<Registers::many>(gpu, steps.count(), shared_bytes, steps);
+  };
+  launch.template operator()<CountTiles>(sizeof(BlockSort::PerWarp));
+  launch.template operator()<SortTiles>(sizeof(BlockSort::Shared));
 }
 
 void add_rows(const Gpu& gpu, const SortedEntries::Arrays& sorted, const void* values,

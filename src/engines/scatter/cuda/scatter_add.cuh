@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "runtime/cuda/clouds.cuh"
@@ -11,17 +12,27 @@
 // of 32.
 namespace pointkit::cuda {
 
+constexpr int kPieceShift = 5;
+constexpr int kPieceSize = 1 << kPieceShift;
+
 /// Entries in the order of the rows that they go to, and within a row in their own.
 class SortedEntries {
  public:
   SortedEntries(const Gpu& gpu, const Lookup& lookup, std::int64_t entry_count);
 
+  /// With this, the constructor leaves the sort to sort_together.
+  struct Later {};
+  SortedEntries(const Gpu& gpu, const Lookup& lookup, std::int64_t entry_count, Later);
+  /// Either may be null. Where both are small, they share their launches.
+  static void sort_together(const Gpu& gpu, const std::array<SortedEntries*, 2>& both);
+
   struct Arrays {
     std::int64_t entry_count;
     std::int64_t row_count;
-    const std::uint32_t* rows;  ///< at each position; `row_count` for an entry that goes nowhere
+    const std::uint32_t* rows;  ///< at each position before `starts[row_count]`
     const std::uint32_t* entries;
     const std::uint32_t* starts;
+    bool is_small = false;  ///< whether each cloud was sorted within blocks
 
     [[nodiscard]] __device__ std::int64_t row_at(std::int64_t position) const {
       return rows[position];
@@ -36,18 +47,43 @@ class SortedEntries {
   [[nodiscard]] const Arrays& arrays() const { return arrays_; }
 
  private:
+  Lookup lookup_;
+  std::int64_t slots_;
+  Arrays arrays_;
   SortablePairs<std::uint32_t> pairs_;
   Buffer<std::uint32_t> starts_;
-  Arrays arrays_;
+  Buffer<std::uint32_t> tile_counts_;
+};
+
+/// The scratch of scatter_add, for sums of this many bytes a row.
+inline std::int64_t piece_bytes(std::int64_t entry_count, std::int64_t row_bytes) {
+  return entry_count / (kPieceSize - 1) * row_bytes;
+}
+
+/// That and the scratch of SortedEntries.
+inline std::int64_t scatter_bytes(std::int64_t entry_count, std::int64_t row_count,
+                                  std::int64_t row_bytes) {
+  return sorting_bytes<std::uint32_t>(entry_count) + row_count * size_of(DType::int32) +
+         piece_bytes(entry_count, row_bytes);
+}
+
+/// `finish(row, column, sum)` is to get the sum of `term(entry, row, column)` over each row's
+/// entries.
+template <class Term, class Finish>
+struct Summation {
+  SortedEntries::Arrays sorted;
+  std::int64_t width;  ///< 0 for nothing to do
+  Term term;
+  Finish finish;
+  /// Neighbouring threads take this many rows of a column, before the next column. It divides the
+  /// number of rows.
+  std::int64_t run = 1;
 };
 
 namespace detail {
 
-constexpr int kPieceShift = 5;
-constexpr int kPieceSize = 1 << kPieceShift;
-
 /// Level 0 is the sorted terms. An item of each further level is the sum of kPieceSize below it,
-/// and exists only if all those go to one row.
+/// and exists only if all those go to one row. Small clouds store level 1 alone, to save launches.
 template <class Sum, class Term>
 struct Pyramid {
   SortedEntries::Arrays sorted;
@@ -63,11 +99,27 @@ struct Pyramid {
     return first;
   }
 
+  /// An item of level 2 or 3, as far as a small cloud's entries reach, added as build() would.
+  [[nodiscard]] __device__ Sum unstored(int level, std::int64_t item, std::int64_t column) const {
+    const std::int64_t parts = level == 2 ? 1 : kPieceSize;
+    const Sum* next = pieces + item * parts * kPieceSize * width.value() + column;
+    Sum sum = {};
+    for (std::int64_t i = 0; i < parts; ++i) {
+      Sum part = {};
+#pragma unroll 4
+      for (int j = 0; j < kPieceSize; ++j) part += next[(i * kPieceSize + j) * width.value()];
+      sum += part;
+    }
+    return sum;
+  }
+
   [[nodiscard]] __device__ Sum add(Sum sum, int level, Range items, std::int64_t row,
                                    std::int64_t column) const {
     if (level == 0) {
 #pragma unroll 4
       for (auto i = items.begin; i < items.end; ++i) sum += term(sorted.entries[i], row, column);
+    } else if (level > 1 && sorted.is_small) {
+      for (auto i = items.begin; i < items.end; ++i) sum += unstored(level, i, column);
     } else {
       const Sum* first = pieces + first_piece(level) * width.value() + column;
 #pragma unroll 4
@@ -78,8 +130,9 @@ struct Pyramid {
 
   __device__ void build(int level, std::int64_t piece, std::int64_t column) const {
     const int shift = level * kPieceShift;
+    if ((piece + 1) << shift > sorted.starts[sorted.row_count]) return;
     const std::int64_t row = sorted.row_at(piece << shift);
-    if (row == sorted.row_count || row != sorted.row_at(((piece + 1) << shift) - 1)) return;
+    if (row != sorted.row_at(((piece + 1) << shift) - 1)) return;
     pieces[(first_piece(level) + piece) * width.value() + column] =
         add(Sum{}, level - 1, {piece * kPieceSize, (piece + 1) * kPieceSize}, row, column);
   }
@@ -98,26 +151,67 @@ struct Pyramid {
   }
 };
 
+template <class Sum, class Term>
+struct BuildLevel {
+  Pyramid<Sum, Term> pyramid;
+  int level;
+
+  __device__ void operator()(std::int64_t piece) const {
+    const std::int64_t column = pyramid.width.peel(piece);
+    pyramid.build(level, piece, column);
+  }
+};
+
+template <class Sum, class Term, class Finish>
+struct FinishRows {
+  Pyramid<Sum, Term> pyramid;
+  Finish finish;
+  Divisor run;
+
+  __device__ void operator()(std::int64_t item) const {
+    const std::int64_t within = run.value() > 1 ? run.peel(item) : 0;
+    const std::int64_t column = pyramid.width.peel(item);
+    const std::int64_t row = item * run.value() + within;
+    finish(row, column, pyramid.total(row, column));
+  }
+};
+
 }  // namespace detail
 
-/// Calls `finish(row, column, sum)` with the sum of `term(entry, row, column)` over each row's
-/// entries.
+/// Carries out one summation, or two in the same launches.
+template <class Sum, class Term, class Finish, std::size_t Count>
+void scatter_add(const Gpu& gpu, const std::array<Summation<Term, Finish>, Count>& jobs) {
+  using Job = Summation<Term, Finish>;
+  const auto piece_count = [](const Job& job) {
+    return piece_bytes(job.sorted.entry_count, job.width);
+  };
+  const Buffer<Sum> pieces(gpu, piece_count(jobs[0]) + (Count == 2 ? piece_count(jobs.back()) : 0));
+  const auto pyramid = [&](const Job& job) {
+    Sum* own = pieces.data() + (&job == jobs.data() ? 0 : piece_count(jobs[0]));
+    return detail::Pyramid<Sum, Term>{job.sorted, job.term, Divisor(job.width), own};
+  };
+  for (int level = 1;; ++level) {
+    const auto builds = together(jobs, [&](const Job& job) {
+      const bool is_stored = level == 1 || !job.sorted.is_small;
+      return std::pair(
+          detail::BuildLevel<Sum, Term>{pyramid(job), level},
+          is_stored ? (job.sorted.entry_count >> (level * kPieceShift)) * job.width : 0);
+    });
+    if (builds.count() == 0) break;
+    for_each(gpu, builds.count(), builds);
+  }
+  const auto totals = together(jobs, [&](const Job& job) {
+    return std::pair(
+        detail::FinishRows<Sum, Term, Finish>{pyramid(job), job.finish, Divisor(job.run)},
+        job.sorted.row_count * job.width);
+  });
+  for_each(gpu, totals.count(), totals);
+}
+
 template <class Sum, class Term, class Finish>
 void scatter_add(const Gpu& gpu, const SortedEntries::Arrays& sorted, std::int64_t width,
-                 const Term& term, const Finish& finish) {
-  const Buffer<Sum> pieces(gpu, sorted.entry_count / (detail::kPieceSize - 1) * width);
-  const detail::Pyramid<Sum, Term> pyramid = {sorted, term, Divisor(width), pieces.data()};
-  std::int64_t count = sorted.entry_count / detail::kPieceSize;
-  for (int level = 1; count > 0; ++level, count /= detail::kPieceSize) {
-    for_each(gpu, count * width, [=] __device__(std::int64_t piece) {
-      const std::int64_t column = pyramid.width.peel(piece);
-      pyramid.build(level, piece, column);
-    });
-  }
-  for_each(gpu, sorted.row_count * width, [=] __device__(std::int64_t row) {
-    const std::int64_t column = pyramid.width.peel(row);
-    finish(row, column, pyramid.total(row, column));
-  });
+                 const Term& term, const Finish& finish, std::int64_t run = 1) {
+  scatter_add<Sum>(gpu, std::array{Summation<Term, Finish>{sorted, width, term, finish, run}});
 }
 
 /// The usual case: entry i is row i of `values`, and the sums, or the means, are rounded into the

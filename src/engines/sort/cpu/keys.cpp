@@ -40,7 +40,7 @@ Survey survey_rows<Device::cpu>(const ConstView& x, const Context& context) {
 
 template <>
 std::int64_t sort_rows<Device::cpu>(const ConstView& x, const Survey& survey,
-                                    const Context& context,
+                                    std::int64_t /*width*/, const Context& context,
                                     const std::function<void(const SortedRuns&)>& use) {
   const Runs runs(x.extent(0), survey, keys_of(x), context);
   use(runs);

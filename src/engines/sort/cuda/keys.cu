@@ -60,10 +60,10 @@ Survey survey_rows<Device::cuda>(const ConstView& x, const Context& context) {
 }
 
 template <>
-std::int64_t sort_rows<Device::cuda>(const ConstView& x, const Survey& survey,
+std::int64_t sort_rows<Device::cuda>(const ConstView& x, const Survey& survey, std::int64_t width,
                                      const Context& context,
                                      const std::function<void(const SortedRuns&)>& use) {
-  const Gpu gpu(x.device(), context);
+  const Gpu gpu(x.device(), context, runs_bytes(x.extent(0), width));
   Runs runs(gpu, x.extent(0), survey,
             [&](const Packing& packing) { pack_keys(gpu, packing, RowKeys{Rows(x)}); });
   runs.wait_for_count();

@@ -1,8 +1,7 @@
 #include "core/dispatch.h"
 #include "engines/index/cuda/search.cuh"
-#include "engines/scatter/cuda/scatter_add.cuh"
 #include "ops/gather/backend.h"
-#include "ops/gather/cuda/groups.cuh"
+#include "ops/gather/cuda/gradients.cuh"
 
 namespace pointkit::cuda {
 namespace {
@@ -39,6 +38,18 @@ void write_offsets(const Gpu& gpu, const ConstView& query, const ConstView& poin
   });
 }
 
+template <class T>
+void add_in_place(const Gpu& gpu, const SortedEntries::Arrays& sorted, std::int64_t channels,
+                  const Channels<T>& grads, const Channels<T>& out) {
+  scatter_add<T>(
+      gpu, sorted, channels,
+      [=] __device__(std::int64_t entry, std::int64_t /*row*/, std::int64_t channel) -> T {
+        return grads(entry, channel);
+      },
+      [=] __device__(std::int64_t row, std::int64_t channel, T sum) { out.set(row, channel, sum); },
+      out.run());
+}
+
 }  // namespace
 
 }  // namespace pointkit::cuda
@@ -50,7 +61,8 @@ using namespace cuda;
 template <>
 void group_points<Device::cuda>(const ConstView& features, const ConstView& idx,
                                 const Gather& gather, const View& y, const Context& context) {
-  const Gpu gpu(features.device(), context);
+  const Gpu gpu(features.device(), context,
+                table_bytes(gather) + copy_bytes(features, gather.channels_first));
   const DeviceGather on_device(gpu, idx, gather.centres, gather.features, gather.slots);
   if (gather.channels_first) {
     const AsRows rows(gpu, features, planes_of(features, true), true);
@@ -70,11 +82,21 @@ template <>
 void group_points_grad<Device::cuda>(const ConstView& grad_y, const std::optional<Groups>& groups,
                                      const ConstView& idx, const Gather& gather,
                                      const View& grad_features, const Context& context) {
-  const Gpu gpu(grad_y.device(), context);
+  const bool copies = !stays_in_place(gather);
+  const auto planes = planes_of(grad_features, gather.channels_first);
+  const Gpu gpu(grad_y.device(), context,
+                gradient_bytes(gather, grad_y.dtype()) + copy_bytes(grad_y, copies && groups) +
+                    copy_bytes(grad_features, copies && planes));
   const DeviceGather on_device(gpu, idx, gather.centres, gather.features, gather.slots);
   const SortedEntries order(gpu, on_device.lookup, idx.size());
+  if (!copies) {
+    return visit_real(widened(grad_y.dtype()), [&]<class T> {
+      add_in_place<T>(gpu, order.arrays(), gather.channels, {grad_y, groups, gather.channels},
+                      {grad_features, planes, gather.channels});
+    });
+  }
   const AsRows grads(gpu, grad_y, groups, true);
-  const AsRows out(gpu, grad_features, planes_of(grad_features, gather.channels_first), false);
+  const AsRows out(gpu, grad_features, planes, false);
   add_rows(gpu, order.arrays(), grads.view().data(), widened(grad_y.dtype()), out.view());
   out.write_back();
 }
@@ -84,9 +106,12 @@ void query_and_group<Device::cuda>(const ConstView& query, const ConstView& poin
                                    const std::optional<ConstView>& features,
                                    const CloudPairs& pairs, const Gather& gather, double unit,
                                    const View& grouped, const View& idx, const Context& context) {
-  const Gpu gpu(query.device(), context);
-  const DevicePairs on_device(gpu, pairs);
   const DType dtype = distance_dtype(query, points);
+  const Gpu gpu(query.device(), context,
+                search_bytes(pairs, dtype, false) +
+                    larger(idx.size() * size_of(dtype),
+                           features ? copy_bytes(*features, gather.channels_first) : 0));
+  const DevicePairs on_device(gpu, pairs);
   {
     const Buffer<std::byte> distances(gpu, idx.size() * size_of(dtype));
     cuda::search(gpu, query, points, on_device,

@@ -39,17 +39,52 @@ inline std::optional<Groups> planes_of(const ConstView& array, bool channels_fir
   return Groups{array.extent(0), array.extent(1), array.extent(2)};
 }
 
+/// The scratch of AsRows, at most.
+inline std::int64_t copy_bytes(const ConstView& array, bool is_copied) {
+  return is_copied ? array.size() * size_of(array.dtype()) : 0;
+}
+
+/// An array by entry and channel, where it lies.
+template <class T>
+class Channels {
+ public:
+  /// @param groups absent if the array has a row of `channels` for each entry
+  Channels(const ConstView& array, const std::optional<Groups>& groups, std::int64_t channels)
+      : array_(array), groups_(groups.value_or(Groups{0, channels, 1})), size_(groups_.size) {}
+
+  __device__ T operator()(std::int64_t entry, std::int64_t channel) const {
+    return array_[place(entry, channel)];
+  }
+  __device__ void set(std::int64_t entry, std::int64_t channel, T value) const {
+    array_.set(place(entry, channel), value);
+  }
+
+  /// How many entries of one channel lie side by side.
+  [[nodiscard]] std::int64_t run() const { return groups_.size; }
+
+ private:
+  [[nodiscard]] __device__ std::int64_t place(std::int64_t entry, std::int64_t channel) const {
+    if (groups_.size == 1) return entry * groups_.all_channels + groups_.first_channel + channel;
+    return groups_.place(entry, size_) + (groups_.first_channel + channel) * groups_.size;
+  }
+
+  Floats<T> array_;
+  Groups groups_;
+  Divisor size_;
+};
+
 /// Both sides of a gather.
-struct DeviceGather {
+struct DeviceGather : DeviceCloudPair {
   DeviceGather(const Gpu& gpu, const ConstView& idx, const Clouds& centres, const Clouds& features,
                std::int64_t slots)
-      : from(gpu, centres),
-        to(gpu, features),
-        lookup{Integers(idx), from.rows(), to.rows(), Divisor(slots)} {}
+      : DeviceCloudPair(gpu, centres, features),
+        lookup{Integers(idx), x.rows(), y.rows(), Divisor(slots)} {}
 
-  DeviceClouds from;
-  DeviceClouds to;
   Lookup lookup;
 };
+
+inline std::int64_t table_bytes(const Gather& gather) {
+  return table_bytes(gather.centres) + table_bytes(gather.features);
+}
 
 }  // namespace pointkit::cuda

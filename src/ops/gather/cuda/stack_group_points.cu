@@ -8,7 +8,8 @@ using namespace cuda;
 template <>
 void stack_group_points<Device::cuda>(const ConstView& features, const ConstView& indices,
                                       const Stacks& stacks, const View& y, const Context& context) {
-  const Gpu gpu(features.device(), context);
+  const Gpu gpu(features.device(), context,
+                table_bytes(stacks.centres) + table_bytes(stacks.features));
   const DeviceGather on_device(gpu, indices, stacks.centres, stacks.features, indices.extent(1));
   gather_groups(gpu, features.data(), on_device.lookup, false,
                 {y.extent(0), y.extent(1), y.extent(2)}, target(y));

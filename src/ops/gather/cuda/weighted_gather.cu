@@ -1,7 +1,6 @@
 #include "core/dispatch.h"
-#include "engines/scatter/cuda/scatter_add.cuh"
 #include "ops/gather/backend.h"
-#include "ops/gather/cuda/groups.cuh"
+#include "ops/gather/cuda/gradients.cuh"
 #include "runtime/cuda/warp.cuh"
 
 namespace pointkit::cuda {
@@ -10,13 +9,9 @@ namespace {
 template <class T>
 struct Weighted {
   Lookup lookup;
-  Floats<double> weights;
+  Floats<T, double> weights;
   std::int64_t slots;
   std::int64_t channels;
-
-  [[nodiscard]] __device__ T weight(std::int64_t entry) const {
-    return static_cast<T>(weights[entry]);
-  }
 };
 
 template <class T>
@@ -29,25 +24,23 @@ void weigh_rows(const Gpu& gpu, const Weighted<T>& weighted, const Floats<T>& ro
     T sum = 0;
     for (auto entry = centre * weighted.slots; entry < (centre + 1) * weighted.slots; ++entry) {
       const std::int64_t row = weighted.lookup[entry];
-      if (row >= 0) sum += weighted.weight(entry) * rows[row * weighted.channels + channel];
+      if (row >= 0) sum += weighted.weights[entry] * rows[row * weighted.channels + channel];
     }
     out.set(i, sum);
   });
 }
 
 template <class T>
-void scatter_weighted(const Gpu& gpu, const Weighted<T>& weighted, const Floats<T>& grads,
-                      const Floats<T>& out) {
+void scatter_weighted(const Gpu& gpu, const Weighted<T>& weighted, const Channels<T>& grads,
+                      const Channels<T>& out) {
   const SortedEntries order(gpu, weighted.lookup, weighted.lookup.from.row_count * weighted.slots);
   scatter_add<T>(
       gpu, order.arrays(), weighted.channels,
       [=] __device__(std::int64_t entry, std::int64_t /*row*/, std::int64_t channel) -> T {
-        return weighted.weight(entry) *
-               grads[entry / weighted.lookup.slots * weighted.channels + channel];
+        return weighted.weights[entry] * grads(entry / weighted.lookup.slots, channel);
       },
-      [=] __device__(std::int64_t row, std::int64_t channel, T sum) {
-        out.set(row * weighted.channels + channel, sum);
-      });
+      [=] __device__(std::int64_t row, std::int64_t channel, T sum) { out.set(row, channel, sum); },
+      out.run());
 }
 
 template <class T>
@@ -76,12 +69,15 @@ template <>
 void weighted_gather<Device::cuda>(const ConstView& features, const ConstView& idx,
                                    const ConstView& weights, const Gather& gather, const View& y,
                                    const Context& context) {
-  const Gpu gpu(features.device(), context);
+  const Gpu gpu(features.device(), context,
+                table_bytes(gather) + copy_bytes(features, gather.channels_first) +
+                    copy_bytes(y, gather.channels_first));
   const DeviceGather on_device(gpu, idx, gather.centres, gather.features, gather.slots);
   const AsRows rows(gpu, features, planes_of(features, gather.channels_first), true);
   const AsRows out(gpu, y, planes_of(y, gather.channels_first), false);
   visit_real(widened(features.dtype()), [&]<class T> {
-    weigh_rows<T>(gpu, {on_device.lookup, Floats<double>(weights), gather.slots, gather.channels},
+    weigh_rows<T>(gpu,
+                  {on_device.lookup, Floats<T, double>(weights), gather.slots, gather.channels},
                   Floats<T>(rows.view()), out.view());
   });
   out.write_back();
@@ -94,15 +90,22 @@ void weighted_gather_grad<Device::cuda>(const ConstView& features, const ConstVi
                                         const std::optional<View>& grad_features,
                                         const std::optional<View>& grad_weights,
                                         const Context& context) {
-  const Gpu gpu(features.device(), context);
+  // The weights' gradient reads whole rows.
+  const bool copies = gather.channels_first && (grad_weights || !stays_in_place(gather));
+  const bool in_place = gather.channels_first && !copies;
+  const Gpu gpu(features.device(), context,
+                gradient_bytes(gather, features.dtype()) + copy_bytes(grad_y, copies) +
+                    copy_bytes(features, copies));
   const DeviceGather on_device(gpu, idx, gather.centres, gather.features, gather.slots);
-  const AsRows grads(gpu, grad_y, planes_of(grad_y, gather.channels_first), true);
+  const AsRows grads(gpu, grad_y, planes_of(grad_y, copies), true);
   visit_real(widened(features.dtype()), [&]<class T> {
-    const Weighted<T> weighted = {on_device.lookup, Floats<double>(weights), gather.slots,
+    const Weighted<T> weighted = {on_device.lookup, Floats<T, double>(weights), gather.slots,
                                   gather.channels};
     if (grad_features && grad_features->size() > 0) {
-      const AsRows out(gpu, *grad_features, planes_of(features, gather.channels_first), false);
-      scatter_weighted(gpu, weighted, Floats<T>(grads.view()), Floats<T>(out.view()));
+      const AsRows out(gpu, *grad_features, planes_of(features, copies), false);
+      scatter_weighted<T>(gpu, weighted,
+                          {grads.view(), planes_of(grad_y, in_place), gather.channels},
+                          {out.view(), planes_of(features, in_place), gather.channels});
       out.write_back();
     }
     if (grad_weights) {

@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "core/dispatch.h"
 #include "engines/scatter/cuda/scatter_add.cuh"
 #include "ops/search/backend.h"
@@ -30,35 +32,71 @@ struct Side {
   }
 };
 
-// `distances` may be null. Where one is NaN so is the gradient, which a gradient scaler must see.
+/// What a point gets from an entry of the other side that chose it.
 template <class T>
-void write_gradient(const Gpu& gpu, const Side<T>& own, const Side<T>& other, const T* distances,
-                    const std::optional<View>& gradient) {
-  if (!gradient || gradient->size() == 0) return;
-  const SortedEntries order(gpu, other.partners, other.points.clouds.row_count * other.slots);
-  const Floats<T> out(*gradient);
-  scatter_add<T>(
-      gpu, order.arrays(), own.points.dims,
-      [=] __device__(std::int64_t entry, std::int64_t row, std::int64_t axis) -> T {
-        return -other.term(entry, axis, own.points(row, axis));
-      },
-      [=] __device__(std::int64_t row, std::int64_t axis, T sum) {
-        for (auto entry = row * own.slots; entry < (row + 1) * own.slots; ++entry) {
-          const std::int64_t partner = own.partners[entry];
-          if (partner >= 0) sum += own.term(entry, axis, other.points(partner, axis));
-        }
-        const bool is_lost = distances != nullptr && distances[row] != distances[row];
-        out.set(row * own.points.dims + axis, is_lost ? kNaN<T> : sum);
-      });
-}
+struct ChosenBy {
+  Points<T> own;
+  Side<T> other;
+
+  __device__ T operator()(std::int64_t entry, std::int64_t row, std::int64_t axis) const {
+    return -other.term(entry, axis, own(row, axis));
+  }
+};
+
+/// Adds the terms of a point's own partners, and writes its gradient.
+template <class T>
+struct WriteGradient {
+  Side<T> own;
+  Points<T> other;
+  const T* distances;  ///< May be null. Where one is NaN so is the gradient, for a gradient scaler.
+  Floats<T> out;
+
+  __device__ void operator()(std::int64_t row, std::int64_t axis, T sum) const {
+    for (auto entry = row * own.slots; entry < (row + 1) * own.slots; ++entry) {
+      const std::int64_t partner = own.partners[entry];
+      if (partner >= 0) sum += own.term(entry, axis, other(partner, axis));
+    }
+    const bool is_lost = distances != nullptr && distances[row] != distances[row];
+    out.set(row * own.points.dims + axis, is_lost ? kNaN<T> : sum);
+  }
+};
 
 template <class T>
 void write_gradients(const Gpu& gpu, const ChamferGradSide& x, const ChamferGradSide& y,
                      const DevicePairs& pairs, const T* x_distances, const T* y_distances) {
-  const Side<T> of_x(x, pairs.x.rows(), pairs.y.rows(), pairs.host.selection.norm);
-  const Side<T> of_y(y, pairs.y.rows(), pairs.x.rows(), pairs.host.selection.norm);
-  write_gradient(gpu, of_x, of_y, x_distances, x.grad_points);
-  write_gradient(gpu, of_y, of_x, y_distances, y.grad_points);
+  const std::array given = {&x, &y};
+  const std::array distances = {x_distances, y_distances};
+  const std::array sides = {Side<T>(x, pairs.x.rows(), pairs.y.rows(), pairs.host.selection.norm),
+                            Side<T>(y, pairs.y.rows(), pairs.x.rows(), pairs.host.selection.norm)};
+  std::array<std::optional<SortedEntries>, 2> orders;
+  std::array<SortedEntries*, 2> wanted = {};
+  for (int own = 0; own < 2; ++own) {
+    const Side<T>& other = sides[1 - own];
+    if (!given[own]->grad_points || given[own]->points.size() == 0) continue;
+    wanted[own] = &orders[own].emplace(
+        gpu, other.partners, other.points.clouds.row_count * other.slots, SortedEntries::Later{});
+  }
+  SortedEntries::sort_together(gpu, wanted);
+  const auto summation = [&](int own) {
+    const bool is_wanted = wanted[own] != nullptr;
+    const std::optional<View>& gradient = given[own]->grad_points;
+    return Summation<ChosenBy<T>, WriteGradient<T>>{
+        is_wanted ? wanted[own]->arrays() : SortedEntries::Arrays{},
+        is_wanted ? pairs.host.dims : 0,
+        {sides[own].points, sides[1 - own]},
+        {sides[own], sides[1 - own].points, distances[own],
+         Floats<T>(gradient ? *gradient : given[own]->points)}};
+  };
+  scatter_add<T>(gpu, std::array{summation(0), summation(1)});
+}
+
+/// The scratch of DevicePairs and write_gradients.
+std::int64_t gradient_bytes(const CloudPairs& pairs, std::int64_t x_slots, std::int64_t y_slots,
+                            DType dtype) {
+  const std::int64_t row_bytes = pairs.dims * size_of(dtype);
+  return table_bytes(pairs.x) + table_bytes(pairs.y) +
+         scatter_bytes(pairs.x.row_count * x_slots, pairs.y.row_count, row_bytes) +
+         scatter_bytes(pairs.y.row_count * y_slots, pairs.x.row_count, row_bytes);
 }
 
 void find_divisor(const Gpu& gpu, const CloudRows& x, const CloudRows& y,
@@ -69,21 +107,28 @@ void find_divisor(const Gpu& gpu, const CloudRows& x, const CloudRows& y,
   });
 }
 
-// The derivative of the loss by each distance of one direction. Padding is left unwritten.
+/// The derivative of the loss by each distance of one direction. Padding is left unwritten.
 template <class T>
-void find_slopes(const Gpu& gpu, const CloudRows& clouds, const T* distances,
-                 const ConstView& grad_loss, const double* divisor, bool squared, T* slopes) {
-  const T* grads = grad_loss.data<T>();
-  const bool per_pair = grad_loss.rank() > 0;
-  for_each(gpu, clouds.row_count, [=] __device__(std::int64_t row) {
+struct FindSlopes {
+  CloudRows clouds;
+  const T* distances;
+  const T* grad_loss;
+  bool per_pair;
+  const double* divisor_on_gpu;  ///< null if the host knows it
+  double divisor;
+  bool squared;
+  T* slopes;
+
+  __device__ void operator()(std::int64_t row) const {
     const std::int64_t cloud = clouds.cloud_at(row);
     const Range rows = clouds[cloud];
     if (row >= rows.end) return;
-    const auto scale =
-        static_cast<T>(grads[per_pair ? cloud : 0] / (*divisor * static_cast<double>(rows.size())));
-    slopes[row] = loss_slope(scale, distances[row], squared);
-  });
-}
+    const double by =
+        (divisor_on_gpu != nullptr ? *divisor_on_gpu : divisor) * static_cast<double>(rows.size());
+    slopes[row] =
+        loss_slope(static_cast<T>(grad_loss[per_pair ? cloud : 0] / by), distances[row], squared);
+  }
+};
 
 }  // namespace
 
@@ -97,7 +142,8 @@ template <>
 void chamfer_distance_grad<Device::cuda>(const ChamferGradSide& x, const ChamferGradSide& y,
                                          const CloudPairs& pairs, DType distance_dtype,
                                          const Context& context) {
-  const Gpu gpu(x.points.device(), context);
+  const Gpu gpu(x.points.device(), context,
+                gradient_bytes(pairs, x.slots, y.slots, distance_dtype));
   const DevicePairs on_device(gpu, pairs);
   visit_real(distance_dtype,
              [&]<class T> { write_gradients<T>(gpu, x, y, on_device, nullptr, nullptr); });
@@ -110,19 +156,30 @@ void chamfer_loss_grad<Device::cuda>(const ConstView& x, const ConstView& y,
                                      const std::optional<View>& grad_x,
                                      const std::optional<View>& grad_y, const Context& context) {
   if (x.size() == 0 && y.size() == 0) return;
-  const Gpu gpu(x.device(), context);
+  const std::int64_t point_count = pairs.x.row_count + pairs.y.row_count;
+  const Gpu gpu(
+      x.device(), context,
+      gradient_bytes(pairs, 1, 1, grad_loss.dtype()) + point_count * size_of(grad_loss.dtype()));
   const DevicePairs on_device(gpu, pairs);
-  const Buffer<double> divisor(gpu, 1);
-  find_divisor(gpu, on_device.x.rows(), on_device.y.rows(), options, divisor.data());
+  const bool host_knows_counts = std::ssize(pairs.x_to_y) == pairs.x.count;
+  const Buffer<double> divisor(gpu, host_knows_counts ? 0 : 1);
+  if (!host_knows_counts)
+    find_divisor(gpu, on_device.x.rows(), on_device.y.rows(), options, divisor.data());
   visit_real(grad_loss.dtype(), [&]<class T> {
-    const Buffer<T> slopes(gpu, pairs.x.row_count + pairs.y.row_count);
-    const auto slopes_of = [&](const DeviceClouds& clouds, const ConstView& distances, T* out) {
-      find_slopes(gpu, clouds.rows(), distances.data<T>(), grad_loss, divisor.data(),
-                  options.squared, out);
-      return view(out, distances.shape(), gpu.device());
+    const Buffer<T> slopes(gpu, point_count);
+    const View of_x = view(slopes.data(), matches.dist1.shape(), gpu.device());
+    const View of_y = view(slopes.data() + pairs.x.row_count, matches.dist2.shape(), gpu.device());
+    const auto side = [&](const DeviceClouds& clouds, const ConstView& distances, const View& out) {
+      return FindSlopes<T>{
+          clouds.rows(),       distances.data<T>(),
+          grad_loss.data<T>(), grad_loss.rank() > 0,
+          divisor.data(),      loss_divisor(options, count_with_both_sides(pairs.x_to_y)),
+          options.squared,     out.mutable_data<T>()};
     };
-    const View of_x = slopes_of(on_device.x, matches.dist1, slopes.data());
-    const View of_y = slopes_of(on_device.y, matches.dist2, slopes.data() + pairs.x.row_count);
+    for_each(gpu, point_count,
+             Together<FindSlopes<T>, 2>{
+                 {side(on_device.x, matches.dist1, of_x), side(on_device.y, matches.dist2, of_y)},
+                 {pairs.x.row_count, pairs.y.row_count}});
     write_gradients(gpu, {x, matches.idx1, of_x, grad_x}, {y, matches.idx2, of_y, grad_y},
                     on_device, matches.dist1.data<T>(), matches.dist2.data<T>());
   });

@@ -2,49 +2,28 @@
 #include <array>
 
 #include "core/dispatch.h"
-#include "engines/index/cuda/collectors.cuh"
 #include "ops/search/backend.h"
-#include "runtime/cuda/warp.cuh"
+#include "ops/search/cuda/register_sampler.cuh"
 
 namespace pointkit::cuda {
 namespace {
-
-// The distance of a point that is picked or not finite, and of a block that has no other.
-constexpr int kUsedUp = -1;
-
-template <class T>
-__device__ Candidate<T> farther(Candidate<T> a, Candidate<T> b) {
-  return b.distance > a.distance || (b.distance == a.distance && b.index < a.index) ? b : a;
-}
-
-template <class T>
-__device__ Candidate<T> farthest_lane(Candidate<T> own) {
-  const T distance = -warp_min(-own.distance);
-  return {distance, warp_min(own.distance == distance ? own.index : kNoIndex)};
-}
 
 // One block of threads samples a cloud. It keeps each point's distance to the samples, and each
 // index block's farthest point, and updates only the index blocks that a sample can bring nearer.
 // Those are neighbours, so they are dealt out to the warps in turn.
 template <class T>
 struct Sampler {
-  // Rounds alternate between two, so that one barrier a round is enough.
-  using Shared = std::array<std::array<Candidate<T>, kBlockWarps>, 2>;
-
   Tree<T> tree;
-  CloudRows samples;
-  const std::int64_t* starts;
+  Samples samples;
   T* distances;
   Candidate<T>* farthest;
-  Integers idx;
 
   __device__ static std::int64_t first_own_block() {
-    return lane() * kBlockWarps + thread_in_block() / kWarpSize;
+    return lane() * kBlockWarps + warp_in_block();
   }
 
   __device__ void operator()(std::int64_t cloud) const {
     const Range rows = tree.source.clouds[cloud];
-    if (rows.size() == 0) return;
     Candidate<T> own = {kUsedUp, kNoIndex};
     for (auto block = first_own_block(); block < Tree<T>::box_count(rows.size(), 0);
          block += kBlockThreads) {
@@ -52,39 +31,18 @@ struct Sampler {
       own = farther(
           own, farthest_of(cloud)[block] = {index == kNoIndex ? kUsedUp : kInfinity<T>, index});
     }
-    Candidate<T> next = farthest_thread(own, 1);
-    const std::int64_t start = starts[cloud];
-    if (start < rows.size() && tree.source.is_finite(rows.begin + start))
-      next.index = static_cast<std::uint32_t>(start);
-    const Range slots = samples[cloud];
-    for (std::int64_t round = 0; round < slots.size() && next.distance >= 0; ++round) {
-      if (thread_in_block() == 0) idx.set(slots.begin + round, next.index);
-      next = farthest_thread(add_sample(cloud, rows, next.index), round);
-    }
+    samples.pick(tree.source, cloud, own,
+                 [&](std::uint32_t index) { return add_sample(cloud, rows, index); });
   }
 
   [[nodiscard]] __device__ Candidate<T>* farthest_of(std::int64_t cloud) const {
     return farthest + tree.source.clouds.first_chunk(cloud, kLevelShift);
   }
 
-  __device__ static Candidate<T> farthest_thread(Candidate<T> own, std::int64_t round) {
-    auto& of_warps = (*shared<Shared>())[round % 2];
-    const Candidate<T> of_warp = farthest_lane(own);
-    if (lane() == 0) of_warps[thread_in_block() / kWarpSize] = of_warp;
-    __syncthreads();
-    Candidate<T> best = of_warps[0];
-#pragma unroll
-    for (int warp = 1; warp < kBlockWarps; ++warp) best = farther(best, of_warps[warp]);
-    return best;
-  }
-
   // Returns the farthest point of the thread's own blocks.
   [[nodiscard]] __device__ Candidate<T> add_sample(std::int64_t cloud, Range rows,
                                                    std::uint32_t index) const {
-    Point<T> sample = {{}, index};
-#pragma unroll
-    for (int axis = 0; axis < kAxes; ++axis)
-      sample.at[axis] = axis < tree.source.dims ? tree.source(rows.begin + index, axis) : 0;
+    const Point<T> sample = {indexed_axes(tree.source, rows.begin + index), index};
     const std::int64_t count = Tree<T>::box_count(rows.size(), 0);
     const Box<T>* boxes = tree.boxes(cloud, 0);
     Candidate<T>* known = farthest_of(cloud);
@@ -122,18 +80,41 @@ struct Sampler {
   }
 };
 
+bool fits_registers(std::int64_t largest) {
+  return largest == 0 || (switches.short_ways && largest <= RegisterSampler<float, 64>::kCapacity);
+}
+
+template <class T, int Slots = 4>
+void sample_in_registers(const Gpu& gpu, const Points<T>& points, const Samples& samples) {
+  using Kernel = RegisterSampler<T, Slots>;
+  if constexpr (Slots < 64) {
+    if (points.clouds.largest > Kernel::kCapacity)
+      return sample_in_registers<T, 4 * Slots>(gpu, points, samples);
+  }
+  for_each_block<Registers::all>(gpu, points.clouds.count, sizeof(FarthestOfWarps<T>),
+                                 Kernel{points, samples});
+}
+
 template <class T>
-void sample(const Gpu& gpu, const Points<T>& points, std::int64_t largest,
-            const std::int64_t* starts, const CloudRows& samples, const View& idx) {
-  const SpatialIndex<T> index(gpu, points, largest);
+std::int64_t sampling_bytes(const Clouds& clouds) {
+  if (fits_registers(clouds.largest())) return 0;
+  const std::int64_t own =
+      clouds.row_count * sizeof(T) + chunks_in(clouds, kLevelShift) * sizeof(Candidate<T>);
+  return SpatialIndex<T>::bytes(clouds, clouds.largest()) +
+         larger(SpatialIndex<T>::building_bytes(clouds), own);
+}
+
+template <class T>
+void sample(const Gpu& gpu, const Points<T>& points, const Samples& samples) {
+  if (fits_registers(points.clouds.largest)) return sample_in_registers(gpu, points, samples);
+  const SpatialIndex<T> index(gpu, points);
   const Buffer<T> memory(gpu, points.clouds.row_count);
   const Buffer<Candidate<T>> farthest(gpu, points.clouds.chunk_count(kLevelShift));
   T* distances = memory.data();
   for_each(gpu, points.clouds.row_count,
            [=] __device__(std::int64_t i) { distances[i] = kInfinity<T>; });
-  for_each_block<Registers::all>(
-      gpu, points.clouds.count, sizeof(typename Sampler<T>::Shared),
-      Sampler<T>{index.tree(), samples, starts, distances, farthest.data(), Integers(idx)});
+  for_each_block<Registers::all>(gpu, points.clouds.count, sizeof(FarthestOfWarps<T>),
+                                 Sampler<T>{index.tree(), samples, distances, farthest.data()});
 }
 
 }  // namespace
@@ -149,15 +130,14 @@ void farthest_point_sample<Device::cuda>(const ConstView& points, const Clouds& 
                                          std::span<const std::int64_t> starts,
                                          const Clouds& samples, const View& idx,
                                          const Context& context) {
-  const Gpu gpu(points.device(), context);
-  throw_if_failed(
-      cudaMemsetAsync(idx.mutable_data(), -1, idx.size() * size_of(idx.dtype()), gpu.stream()));
-  const DeviceClouds rows(gpu, clouds);
-  const DeviceClouds slots(gpu, samples);
-  const Buffer<std::int64_t> uploaded(gpu, clouds.count);
-  upload(gpu, starts, uploaded.data());
+  const bool share_a_start = std::ranges::count(starts, starts[0]) == std::ssize(starts);
   visit_real(widened(points.dtype()), [&]<class T> {
-    sample<T>(gpu, {points, rows.rows()}, clouds.largest(), uploaded.data(), slots.rows(), idx);
+    const Gpu gpu(points.device(), context, sampling_bytes<T>(clouds) + 3 * table_bytes(samples));
+    const DeviceCloudPair rows(gpu, clouds, samples);
+    const Buffer<std::int64_t> uploaded(gpu, share_a_start ? 0 : clouds.count);
+    if (!share_a_start) upload(gpu, starts, uploaded.data());
+    cuda::sample<T>(gpu, {points, rows.x.rows()},
+                    {rows.y.rows(), uploaded.data(), starts[0], Integers(idx)});
   });
 }
 

@@ -169,7 +169,7 @@ Extent finite_extent<Device::cpu>(const ConstView& points, const Clouds& clouds,
 
 template <>
 std::int64_t sort_cells<Device::cpu>(
-    const Voxelization& job, const Context& context,
+    const Voxelization& job, std::int64_t /*width*/, const Context& context,
     const std::function<void(const SortedRuns&, const WriteCoords&)>& use) {
   const GridPoints points(job.points, job.clouds, context);
   const Runs runs(job.clouds.row_count, job.survey, points.keys(job.grid), context);

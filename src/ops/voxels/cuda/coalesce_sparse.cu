@@ -10,9 +10,13 @@ template <>
 void coalesce_sparse<Device::cuda>(const ConstView& unique_indices, const ConstView& indices,
                                    const ConstView& values, const View& new_indices,
                                    const View& new_values, const Context& context) {
-  const Gpu gpu(values.device(), context);
+  const std::int64_t row_count = new_values.extent(0);
+  const std::int64_t row_bytes =
+      new_values.size() / row_count * size_of(coalesced_sum(values.dtype()));
+  const Gpu gpu(values.device(), context,
+                scatter_bytes(unique_indices.size(), row_count, row_bytes));
   const DeviceClouds entries(gpu, Clouds::single(unique_indices.size()));
-  const DeviceClouds rows(gpu, Clouds::single(new_values.extent(0)));
+  const DeviceClouds rows(gpu, Clouds::single(row_count));
   const SortedEntries order(gpu, {Integers(unique_indices), entries.rows(), rows.rows()},
                             unique_indices.size());
   const SortedEntries::Arrays sorted = order.arrays();

@@ -134,7 +134,7 @@ using namespace cuda;
 template <>
 Extent finite_extent<Device::cuda>(const ConstView& points, const Clouds& clouds,
                                    const Context& context) {
-  const Gpu gpu(points.device(), context);
+  const Gpu gpu(points.device(), context, table_bytes(clouds));
   const DeviceClouds rows(gpu, clouds);
   const auto spans = visit_real(widened(points.dtype()), [&]<class T> {
     return column_spans<double>(gpu, clouds.row_count, 3,
@@ -145,9 +145,10 @@ Extent finite_extent<Device::cuda>(const ConstView& points, const Clouds& clouds
 
 template <>
 std::int64_t sort_cells<Device::cuda>(
-    const Voxelization& job, const Context& context,
+    const Voxelization& job, std::int64_t width, const Context& context,
     const std::function<void(const SortedRuns&, const WriteCoords&)>& use) {
-  const Gpu gpu(job.points.device(), context);
+  const Gpu gpu(job.points.device(), context,
+                table_bytes(job.clouds) + runs_bytes(job.clouds.row_count, width));
   const DeviceClouds clouds(gpu, job.clouds);
   Runs runs = runs_of_cells(gpu, job, clouds.rows());
   runs.wait_for_count();
@@ -163,7 +164,8 @@ template <>
 std::int64_t hard_voxelize<Device::cuda>(const Voxelization& job, std::int64_t max_voxels,
                                          const Allocate<HardVoxelizeOutputs>& allocate,
                                          const Context& context) {
-  const Gpu gpu(job.points.device(), context);
+  const Gpu gpu(job.points.device(), context,
+                2 * table_bytes(job.clouds) + runs_bytes(job.clouds.row_count, 0));
   const DeviceClouds clouds(gpu, job.clouds);
   const Runs runs = runs_of_cells(gpu, job, clouds.rows());
   const Buffer<std::uint32_t> order(gpu, job.clouds.row_count);

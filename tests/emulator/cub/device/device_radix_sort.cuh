@@ -22,9 +22,11 @@ struct DeviceRadixSort {
   template <class Key, class Value>
   static cudaError_t SortPairs(void* scratch, std::size_t& bytes, DoubleBuffer<Key>& keys,
                                DoubleBuffer<Value>& values, int count, int begin_bit, int end_bit,
-                               cudaStream_t /*stream*/) {
-    bytes = 1;
+                               cudaStream_t stream) {
+    const int passes = (end_bit - begin_bit + 7) / 8;
+    bytes = 16'384 + count / 3;  // about CUB's
     if (scratch == nullptr) return cudaSuccess;
+    if (emulator::skips_kernels) count = 0;
     const emulator::DeviceAccess access;
     ++emulator::tally.sorts;
     const int unused_bits = 8 * sizeof(Key) - end_bit;
@@ -35,12 +37,12 @@ struct DeviceRadixSort {
       items[i] = {digits, i, key, std::exchange(values.buffers[values.selector][i], -1)};
     }
     std::ranges::sort(items);
-    keys.selector = values.selector = keys.selector ^ ((end_bit - begin_bit + 7) / 8 % 2);
+    keys.selector = values.selector = keys.selector ^ (passes % 2);
     for (int i = 0; i < count; ++i) {
       std::tie(std::ignore, std::ignore, keys.buffers[keys.selector][i],
                values.buffers[values.selector][i]) = items[i];
     }
-    return cudaSuccess;
+    return emulator::queue(stream, 4 + 2 * passes);
   }
 };
 

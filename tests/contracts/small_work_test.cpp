@@ -1,0 +1,221 @@
+// Small work on a GPU takes few launches, and has the bits that the kernels for large work give.
+
+#include "core/device.h"
+#include "runtime/gpu_switches.h"
+#include "support/gpu.h"
+#include "support/support.h"
+
+namespace pointkit::test {
+namespace {
+
+constexpr DType kFloat = DType::float32;
+constexpr DType kInt = DType::int32;
+
+class SmallWork : public Operators {
+ protected:
+  std::function<double(std::int64_t)> smooth() {
+    return [this](std::int64_t /*position*/) { return std::normal_distribution()(random); };
+  }
+
+  /// Runs `call` with and without the short ways.
+  static void expect_same_bits(std::initializer_list<const Array*> outputs,
+                               const std::function<void()>& call) {
+    cuda::switches.short_ways = true;
+    call();
+    std::vector<Values> found;
+    for (const Array* output : outputs) found.push_back(output->values());
+    cuda::switches.short_ways = false;
+    call();
+    auto next = found.begin();
+    for (const Array* output : outputs) EXPECT_TRUE(output->holds(*next++));
+  }
+};
+INSTANTIATE_TEST_SUITE_P(BackEnd, SmallWork, testing::Values("cuda"),
+                         [](const auto& name) { return name.param; });
+
+TEST_P(SmallWork, NeighboursAndSamplesKeepTheirBits) {
+  for (const DType dtype : {kFloat, DType::float64}) {
+    const std::int64_t dims = dtype == kFloat ? 3 : 4;
+    const Array query(dtype, {2, 9, dims}, smooth());
+    const Array points(dtype, {2, 4200, dims}, smooth());
+    const Array counts(kInt, {2}, Values{4200, 1500});
+    for (const std::int64_t k : {1, 16, 17, 32, 33, 128}) {
+      const Array dist(dtype, {2, 9, k});
+      const Array idx(kInt, {2, 9, k});
+      expect_same_bits({&dist, &idx}, [&] {
+        knn(*query, *points, *dist, *idx, Norm::l2, {.y = *counts}, context);
+      });
+    }
+    const Array samples(kInt, {2, 12});
+    expect_same_bits({&samples}, [&] {
+      farthest_point_sample(*points, *samples, {.counts = *counts}, context);
+    });
+  }
+}
+
+TEST_P(SmallWork, GradientsKeepTheirBitsAlsoWhereMostEntriesGoToOneRow) {
+  constexpr std::int64_t kRows = 1100;
+  for (const std::int64_t centres : {70, 2048}) {
+    const auto crowded = [&](std::int64_t i) {
+      // The larger first cloud is one whole piece of the third level.
+      return (centres == 2048 && i < centres * 16) || random() % 4 > 0 ? 1050
+                                                                       : between(-1, kRows)(i);
+    };
+    const Array idx(kInt, {2, centres, 16}, crowded);
+    const Array counts(kInt, {2}, Values{kRows, kRows - 20});
+    const Array weights(kFloat, (*idx).shape(), smooth());
+    const Array grad_y(kFloat, {2, 2, centres, 16}, smooth());
+    const Array grad_sums(kFloat, {2, 2, centres}, smooth());
+    const Array grad(kFloat, {2, 2, kRows});
+    const GatherOptions options = {true, {.y = *counts}};
+    expect_same_bits(
+        {&grad}, [&] { group_points_grad(*grad_y, *idx, *grad, std::nullopt, options, context); });
+    expect_same_bits({&grad}, [&] {
+      weighted_gather_grad(*grad, *idx, *weights, *grad_sums, *grad, std::nullopt, options,
+                           context);
+    });
+  }
+}
+
+struct ChamferStep {
+  ChamferStep(std::int64_t batch, std::int64_t size,
+              const std::function<double(std::int64_t)>& values)
+      : x(kFloat, {batch, size, 3}, [&](std::int64_t i) { return values(i) / 50; }),
+        y(kFloat, {batch, size, 3}, values),
+        dist1(kFloat, {batch, size}),
+        dist2(kFloat, {batch, size}),
+        idx1(kInt, {batch, size}),
+        idx2(kInt, {batch, size}),
+        grad_x(kFloat, {batch, size, 3}),
+        grad_y(kFloat, {batch, size, 3}) {}
+
+  void forward(const Context& context) const {
+    chamfer_loss_and_matches(*x, *y, *loss, {*dist1, *dist2, *idx1, *idx2}, {}, {}, context);
+  }
+  void backward(const Context& context) const {
+    chamfer_loss_grad(*x, *y, {*dist1, *dist2, *idx1, *idx2}, *loss, *grad_x, *grad_y, {}, {},
+                      context);
+  }
+
+  Array x, y, dist1, dist2, idx1, idx2, grad_x, grad_y;
+  Array loss = {kFloat, {}};
+};
+
+TEST_P(SmallWork, AChamferStepKeepsItsBits) {
+  const ChamferStep step(2, 1030, smooth());
+  expect_same_bits({&step.loss, &step.grad_x, &step.grad_y}, [&] {
+    step.forward(context);
+    step.backward(context);
+  });
+}
+
+/// The emulator counts launches without running them, so these have their real sizes.
+class Budget : public SmallWork {
+ protected:
+  void SetUp() override {
+    SmallWork::SetUp();
+    cuda::switches.arena = true;
+    if constexpr (kHasCuda) {
+      if (!gpu::skip_kernels(true)) GTEST_SKIP() << "only the emulator counts";
+    }
+  }
+  void TearDown() override {
+    if constexpr (kHasCuda) gpu::skip_kernels(false);
+    SmallWork::TearDown();
+  }
+
+  /// Of one operator, which must not wait, and must take its scratch in one piece.
+  int launches(const std::function<void()>& call) {
+    gpu::Tally before = {};
+    gpu::Tally after = {};
+    scratch.calls = 0;
+    if constexpr (kHasCuda) before = gpu::tally().value_or(before);
+    call();
+    if constexpr (kHasCuda) after = gpu::tally().value_or(after);
+    EXPECT_EQ(after.waits, before.waits);
+    EXPECT_LE(scratch.calls, 1);
+    return after.launches - before.launches;
+  }
+};
+INSTANTIATE_TEST_SUITE_P(BackEnd, Budget, testing::Values("cuda"),
+                         [](const auto& name) { return name.param; });
+
+TEST_P(Budget, AChamferStep) {
+  const ChamferStep step(32, 2048, smooth());
+  EXPECT_LE(launches([&] { step.forward(context); }) + launches([&] { step.backward(context); }),
+            8);
+}
+
+TEST_P(Budget, Sampling) {
+  for (const Shape& shape : {Shape{32, 1024, 3}, Shape{8, 16'384, 3}}) {
+    const Array points(kFloat, shape);
+    const Array idx(kInt, {shape[0], 512});
+    EXPECT_EQ(launches([&] { farthest_point_sample(*points, *idx, {}, context); }), 1);
+  }
+}
+
+TEST_P(Budget, Searches) {
+  for (const auto& [batch, centres, size] :
+       {std::array{32, 512, 1024}, std::array{8, 1024, 4096}}) {
+    const Array query(kFloat, {batch, centres, 3});
+    const Array points(kFloat, {batch, size, 3});
+    const Array dist(kFloat, {batch, centres, 16});
+    const Array idx(kInt, {batch, centres, 16});
+    EXPECT_EQ(launches([&] { knn(*query, *points, *dist, *idx, Norm::l2, {}, context); }), 1);
+    EXPECT_EQ(launches([&] {
+                ball_query(*query, *points, *dist, *idx, {0.2}, BallOrder::index, {}, context);
+              }),
+              1);
+  }
+}
+
+TEST_P(Budget, StackedGroupingWithCountsOnTheGpu) {
+  const Array features(kFloat, {4096, 16});
+  const Array counts(kInt, {4});
+  const Array idx(kInt, {512, 16});
+  const Array y(kFloat, {512, 16, 16});
+  EXPECT_LE(launches([&] { stack_group_points(*features, *counts, *idx, *counts, *y, context); }),
+            2);
+}
+
+TEST_P(Budget, TheGradientOfGrouping) {
+  const Array idx(kInt, {32, 512, 32});
+  for (const bool first : {false, true}) {
+    const Array grad_y(kFloat, first ? Shape{32, 6, 512, 32} : Shape{32, 512, 32, 6});
+    const Array grad(kFloat, first ? Shape{32, 6, 1024} : Shape{32, 1024, 6});
+    EXPECT_LE(
+        launches([&] { group_points_grad(*grad_y, *idx, *grad, std::nullopt, {first}, context); }),
+        4);
+  }
+}
+
+TEST_P(Budget, LargeWorkIsIndexedAndSortedInOnePieceOfScratch) {
+  constexpr std::int64_t kSize = 100'000;
+  const ChamferStep step(2, kSize, smooth());
+  EXPECT_GT(launches([&] { step.forward(context); }), 8);
+  EXPECT_GT(launches([&] { step.backward(context); }), 8);
+  EXPECT_GT(launches([&] { chamfer_loss(*step.x, *step.y, *step.loss, {}, {}, context); }), 8);
+  EXPECT_GT(launches([&] { farthest_point_sample(*step.x, *step.idx1, {}, context); }), 8);
+  const Array query(DType::float64, {2, kSize / 5, 3});
+  const Array dist(DType::float64, {2, kSize / 5, 8});
+  const Array idx(kInt, (*dist).shape());
+  EXPECT_GT(launches([&] { knn(*query, *step.y, *dist, *idx, Norm::l2, {}, context); }), 8);
+  const Array features(kFloat, {2, 5, kSize});
+  const Array grouped(kFloat, {2, 8, kSize / 5, 8});
+  EXPECT_GT(launches([&] {
+              query_and_group(*query, *step.y, *features, *grouped, *idx, {1}, false, {true},
+                              context);
+            }),
+            8);
+  EXPECT_GT(launches([&] { group_points_grad(*grouped, *idx, *features, 3, {true}, context); }), 8);
+  const Array mixed(kFloat, {2, 5, kSize / 5});
+  EXPECT_LE(launches([&] { weighted_gather(*features, *idx, *dist, *mixed, {true}, context); }), 3);
+  EXPECT_GT(launches([&] {
+              weighted_gather_grad(*features, *idx, *dist, *mixed, *features, *dist, {true},
+                                   context);
+            }),
+            8);
+}
+
+}  // namespace
+}  // namespace pointkit::test

@@ -1,0 +1,121 @@
+"""Python's way to the GPU, on the emulator: `make test-emulated` runs this with its module.
+
+Tensors on the CPU pose as CUDA's, since the emulator can reach any memory.
+"""
+
+import gc
+import weakref
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import pointkit
+import pointkit.torch
+from contracts import for_each_record
+from pointkit._calls import torch_call, torch_kernel
+from pointkit._calls.description import Description
+from support.tensors import normal, tensor_sample
+
+CALLERS_STREAM = 0x57  # as in cuda_runtime.h
+OPERATORS = {o.binding: o for o in gc.get_objects() if issubclass(type(o), Description)}
+
+
+class OnGpu(TorchDispatchMode):
+    """Sends our operators to `run_on_cuda`, and stands in for PyTorch's allocator and streams."""
+
+    def __init__(self, monkeypatch):
+        super().__init__()
+        self.stream = SimpleNamespace(cuda_stream=CALLERS_STREAM)
+        self.blocks, self.recorded, self.most_blocks, self.room = [], [], 0, 2**62
+        new_empty = torch.Tensor.new_empty
+
+        def allocate(tensor, *size, **options):
+            made = new_empty(tensor, *size, **options)
+            if size and options.get("dtype") == torch.uint8:  # outputs come by keyword
+                if len(made) > self.room:
+                    raise torch.OutOfMemoryError("no room on this GPU")
+                self.blocks.append(weakref.ref(made.fill_(0xA5)))
+            return made
+
+        monkeypatch.setattr(torch.Tensor, "new_empty", allocate)
+        monkeypatch.setattr(torch.Tensor, "get_device", lambda _: 0)
+        monkeypatch.setattr(torch.Tensor, "record_stream", lambda _, on: self.recorded.append(on))
+        monkeypatch.setattr(torch.cuda, "current_stream", lambda _: self.stream)
+        monkeypatch.setattr(torch_call, "run_on_cpu", torch_kernel.run_on_cuda)
+
+    def held(self):
+        return sum(block() is not None for block in self.blocks)
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        if function.namespace != "pointkit":
+            return function(*args, **(kwargs or {}))
+        before = len(self.blocks)
+        results = torch_kernel.run_on_cuda(OPERATORS[function._opname], *args)
+        self.most_blocks = max(self.most_blocks, len(self.blocks) - before)
+        return results
+
+
+def step(record, size):
+    tensors = tensor_sample(record, size)
+    leaves = [
+        t.requires_grad_() for t in tensors if record.differentiable and t.is_floating_point()
+    ]
+    results = record(*tensors)
+    total = sum(result.nan_to_num(posinf=0).square().sum() for result in results)
+    return results, torch.autograd.grad(total, leaves) if leaves else ()
+
+
+@for_each_record
+def test_an_operator_and_its_gradient_agree_with_the_cpu(record, monkeypatch):
+    expected = step(record, 40)
+    with OnGpu(monkeypatch) as gpu:
+        torch.testing.assert_close(step(record, 40), expected, rtol=1e-4, atol=1e-4)
+    assert gpu.most_blocks <= 2
+    assert gpu.held() == 0
+
+
+def test_merging_much_takes_two_blocks(monkeypatch):
+    points, wide = normal(12_000, 3, dtype=torch.float32).detach(), torch.ones(12_000, 60)
+    counts, cells = torch.tensor([5000, 7000]), points.long()
+    with OnGpu(monkeypatch) as gpu:
+        pointkit.voxelize(points, 0.5, counts=counts)
+        pointkit.hard_voxelize(points, 0.5, (-2, -2, -2, 2, 2, 2), 2, 99, counts=counts)
+        pointkit.coalesce(cells * 2**40, wide, reduce="max")
+        pointkit.coalesce_sparse(9, cells[:, 0].abs(), cells, wide)
+    assert gpu.most_blocks == 2
+
+
+def test_work_goes_to_the_current_stream(monkeypatch):
+    with OnGpu(monkeypatch) as gpu:
+        gpu.stream.cuda_stream += 1
+        with pytest.raises(RuntimeError, match="not the caller's stream"):
+            pointkit.adjacent_difference(torch.ones(3))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [lambda x: pointkit.chamfer_loss(x, x), lambda x: pointkit.voxelize(x, 1), pointkit.Index],
+)
+def test_an_allocator_that_raises_loses_nothing(call, monkeypatch):
+    x = normal(50, 3).detach()
+    with OnGpu(monkeypatch) as gpu:
+        gpu.room = 131_072 if call is not pointkit.Index else 2000  # its first block, if it has two
+        with pytest.raises(torch.OutOfMemoryError, match="no room on this GPU"):
+            call(x)
+        assert gpu.held() == 0
+        gpu.room = 2**62
+        assert pointkit.chamfer_loss(x, x) == 0
+
+
+def test_an_index_lives_in_pytorchs_memory_and_is_kept_for_each_stream(monkeypatch):
+    query, points = normal(5, 3).detach(), normal(1200, 3).detach()
+    expected = pointkit.knn(query, points, 3)
+    with OnGpu(monkeypatch) as gpu:
+        index = pointkit.Index(points)
+        assert gpu.held() == 2  # the points, and the tree
+        torch.testing.assert_close(pointkit.knn(query, index, 3), expected)
+        assert gpu.recorded == [gpu.stream] * 2
+        del index
+        assert gpu.held() == 0
