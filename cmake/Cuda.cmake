@@ -55,6 +55,8 @@ pointkit_code_flags(code_flags "${architectures}")
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_EXTENSIONS OFF)
 set(CMAKE_CUDA_STANDARD 20)
+# This is for the host's part alone, which only queues work.
+string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 
 # Left to itself, FindCUDAToolkit takes the runtime of any toolkit in CMAKE_PREFIX_PATH.
 find_library(CUDA_cudart_static_LIBRARY cudart_static

@@ -62,5 +62,7 @@ foreach(isa IN LISTS isas)
   # instruction set's code in it, into callers that run anywhere.
   target_compile_options(pointkit_${isa} PRIVATE
     ${POINTKIT_WARNINGS} ${${isa}_flags} -fopenmp-simd $<$<CONFIG:Debug,>:-O1>)
+  # Reading xsimd takes as long as compiling most units.
+  target_precompile_headers(pointkit_${isa} PRIVATE src/runtime/simd/vector.h)
   target_sources(pointkit PRIVATE $<TARGET_OBJECTS:pointkit_${isa}>)
 endforeach()

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # AVX2 stands for all instruction sets. CUDA files are read as the emulator compiles them.
-SKIPPED = "pointkit_(baseline|avx512).dir|nanobind-static.dir|nvcc "
+SKIPPED = "pointkit_(baseline|avx512).dir|nanobind-static.dir|nvcc |-x c\\+\\+-header"
 
 
 def main() -> int:
@@ -36,6 +36,7 @@ def main() -> int:
             unit = Path(folder, f"UnifiedSource-{name}.cpp")
             unit.write_text(Path(entry["file"]).read_text())
             entry["command"] = entry["command"].replace(f"-c {entry['file']}", f"-c {unit}")
+            entry["command"] = re.sub(r"-include \S+", "", entry["command"])  # GCC's, precompiled
             entry["file"] = str(unit)
         Path(folder, "compile_commands.json").write_text(json.dumps(list(targets.values())))
         for name in ("omp.h", "sanitizer"):

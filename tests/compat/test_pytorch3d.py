@@ -78,6 +78,18 @@ def test_a_random_start_is_within_the_length():
     assert found[1].unique().tolist() == [0, 1, 2]
 
 
+def test_lengths_on_the_host_serve_any_device(device):
+    x, idx = (
+        torch.ones(3, 4, 1, device=device),
+        torch.zeros(3, 1, 3, dtype=torch.int64, device=device),
+    )
+    assert pytorch3d.knn_gather(x, idx, torch.tensor([0, 2, 9])).sum((1, 2, 3)).tolist() == [
+        0,
+        2,
+        3,
+    ]
+
+
 def plain_chamfer(clouds, normals, sizes, weights, batch, point, norm, one_way, abs_cosine):
     losses = []
     for of_normals in (False, True):

@@ -169,6 +169,18 @@ TEST_P(Budget, Searches) {
   }
 }
 
+TEST_P(Budget, ManyQueriesInASmallCloudAreScannedButNotAStackThatMayBeOneLargeCloud) {
+  const Array query(kFloat, {500'000, 3});
+  const Array few(kFloat, {1024, 3});
+  const Array counts(kInt, {1000});
+  const Array dist(kFloat, {500'000, 3});
+  const Array idx(kInt, {500'000, 3});
+  EXPECT_EQ(launches([&] { knn(*query, *few, *dist, *idx, Norm::l2, {}, context); }), 1);
+  EXPECT_GT(
+      launches([&] { knn(*query, *query, *dist, *idx, Norm::l2, {*counts, *counts}, context); }),
+      8);
+}
+
 TEST_P(Budget, StackedGroupingWithCountsOnTheGpu) {
   const Array features(kFloat, {4096, 16});
   const Array counts(kInt, {4});

@@ -16,6 +16,7 @@ import pointkit.torch
 from contracts import for_each_record
 from pointkit._calls import torch_call, torch_kernel
 from pointkit._calls.description import Description
+from pointkit.compat import openpcdet
 from support.tensors import normal, tensor_sample
 
 CALLERS_STREAM = 0x57  # as in cuda_runtime.h
@@ -85,6 +86,18 @@ def test_merging_much_takes_two_blocks(monkeypatch):
         pointkit.coalesce(cells * 2**40, wide, reduce="max")
         pointkit.coalesce_sparse(9, cells[:, 0].abs(), cells, wide)
     assert gpu.most_blocks == 2
+
+
+def test_rows_that_counts_leave_over_change_no_row_of_a_drop_in(monkeypatch):
+    points, counts = normal(16, 3).detach(), torch.tensor([3, 3])
+
+    def rows(cloud):
+        nearest = openpcdet.three_nn(points[:6], counts, cloud, counts)[1]
+        return nearest, openpcdet.stack_farthest_point_sample(cloud, counts, 2)
+
+    expected = rows(points[:6])
+    with OnGpu(monkeypatch):
+        torch.testing.assert_close(rows(points), expected)
 
 
 def test_work_goes_to_the_current_stream(monkeypatch):

@@ -12,17 +12,24 @@ from torch import Tensor
 import pointkit
 
 
-def is_within(lengths: Any, padded: Tensor, count: int) -> Tensor:
-    """(B, count): which of the first `count` places lie inside each cloud of (B, N, ...)."""
-    ones = torch.ones(*padded.shape[:2], 1, dtype=torch.float32, device=padded.device)
-    places = torch.arange(count, device=padded.device).expand(len(padded), -1)
-    found: Tensor = pointkit.gather_points(ones, places, point_counts=lengths, check_indices=False)
+def is_within(lengths: Any, count: int, device: torch.device) -> Tensor:
+    """(B, count): which of the first `count` places lie inside each cloud."""
+    places = torch.arange(count, device=device)
+    given: Tensor = (
+        lengths if isinstance(lengths, Tensor) else torch.as_tensor(lengths, device="cpu")
+    )
+    if device.type == "cpu" or not given.is_cpu:
+        return places < given.to(device)[:, None]
+    ones = torch.ones(len(given), count, 1, dtype=torch.float32, device=device)
+    found: Tensor = pointkit.gather_points(
+        ones, places.expand(len(given), -1), point_counts=given.clamp(0, count).long()
+    )
     return found[..., 0] > 0
 
 
 def cloud_numbers(counts: Any, stacked: Tensor) -> Tensor:
-    """The cloud of each row, as floats."""
-    numbers = torch.arange(len(counts), dtype=torch.float32, device=stacked.device)
+    """The cloud of each row, from -B to -1. Spare rows get 0, and so sort last."""
+    numbers = torch.arange(-len(counts), 0, dtype=torch.float32, device=stacked.device)
     own = stacked.new_zeros(len(stacked), dtype=torch.int32)
     one_each = stacked.new_ones(len(counts), dtype=torch.int32)
     found: Tensor = pointkit.gather_points(

@@ -1,5 +1,6 @@
 """In place of `pcdet.ops.pointnet2.pointnet2_stack.pointnet2_utils`. Clouds are stacked, (N, 3)."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -115,8 +116,9 @@ def stack_farthest_point_sample(
 ) -> Tensor:
     """Rows of `xyz`, `npoint` for each sample, one after the other."""
     each = npoint.tolist() if hasattr(npoint, "tolist") else npoint
+    each = list(each) if isinstance(each, Iterable) else each
     idx = _pointnet2.sample(xyz, each, xyz_batch_cnt)
-    sizes = [each] * len(xyz_batch_cnt) if isinstance(each, int) else each
+    sizes = each if isinstance(each, list) else idx.new_full((len(xyz_batch_cnt),), each)
     return idx + _first_rows(xyz, xyz_batch_cnt, idx, sizes)
 
 

@@ -37,7 +37,7 @@ class _Clouds(NamedTuple):
             return torch.full(
                 self.points.shape[:1], self.points.shape[1], device=self.points.device
             )
-        return is_within(self.lengths, self.points, self.points.shape[1]).sum(1)
+        return is_within(self.lengths, self.points.shape[1], self.points.device).sum(1)
 
 
 def _check_reductions(batch: str | None, point: str | None, has_normals: bool) -> None:

@@ -25,7 +25,7 @@ def zero_spare(dist: Tensor, points: Tensor, lengths: Tensor | None) -> Tensor:
 def _is_spare(slots: Tensor, points: Tensor, lengths: Tensor | None) -> Tensor:
     if lengths is None:
         return torch.arange(slots.shape[2], device=slots.device) >= points.shape[1]
-    return ~is_within(lengths, points, slots.shape[2])[:, None]
+    return ~is_within(lengths, slots.shape[2], slots.device)[:, None]
 
 
 def nearest(
@@ -65,8 +65,6 @@ def knn_gather(x: Tensor, idx: Tensor, lengths: Tensor | None = None) -> Tensor:
     if len(x) != len(idx):
         raise ValueError(f"knn_gather: x has {len(x)} clouds, but idx has {len(idx)}")
     if lengths is not None or idx.shape[2] > x.shape[1]:
-        # Alone among the functions here, it takes lengths of any dtype and size.
-        lengths = None if lengths is None else torch.as_tensor(lengths).long().clamp(0, x.shape[1])
         idx = idx.masked_fill(_is_spare(idx, x, lengths), -1)
     if x.is_floating_point():
         grouped: Tensor = pointkit.group_points(x, idx)
@@ -106,7 +104,11 @@ def sample_farthest_points(
 ) -> tuple[Tensor, Tensor]:
     """The samples in float32, (N, max K, D), and their indices. Padding is zeros and -1."""
     check_batches("sample_farthest_points", points=points)
-    points, lengths = points.float(), None if lengths is None else torch.as_tensor(lengths).long()
+    points = points.float()
+    if lengths is not None:
+        lengths = (
+            lengths if isinstance(lengths, Tensor) else torch.tensor(lengths, device="cpu")
+        ).long()
     start: int | list[int] = 0
     if random_start_point:
         sizes = [points.shape[1]] * len(points) if lengths is None else lengths.tolist()

@@ -14,6 +14,8 @@ struct SearchPlan {
   static constexpr std::int64_t kLargestAlwaysScanned = 1024;
   /// This many distances take about as long as the launches that would build an index.
   static constexpr double kMostDistancesScanned = 0x1p28;
+  /// The same where that is an estimate: if it is wrong, a search loses a few milliseconds at most.
+  static constexpr double kMostDistancesRisked = 0x1p33;
   /// With more dimensions, boxes on the first three prune too little.
   static constexpr std::int64_t kMostIndexedDims = 8;
   /// Fewer queries take as long as this many, since each has a warp at most.
@@ -25,9 +27,7 @@ struct SearchPlan {
 
   SearchPlan(const CloudPairs& pairs, bool both_ways)
       : length(larger(smaller(pairs.selection.k, pairs.y.largest()), 1)),
-        scans(pairs.dims > kMostIndexedDims ||
-              larger(pairs.x.largest(), pairs.y.largest()) <= kLargestAlwaysScanned ||
-              (is_small(pairs.x, pairs.y) && (!both_ways || is_small(pairs.y, pairs.x)))),
+        scans(suits_scanning(pairs, both_ways)),
         per_warp(suits_warps(pairs, both_ways)) {}
 
   std::int64_t length;  ///< of a list: k, or the most points that there are
@@ -42,23 +42,35 @@ struct SearchPlan {
 
  private:
   static bool is_small(const Clouds& queries, const Clouds& points) {
-    // The sizes of stacked clouds with counts on the GPU are not known, and taken to be equal.
+    if (points.largest() <= kLargestAlwaysScanned) return true;
+    if (!switches.short_ways) return false;
+    const double most = static_cast<double>(larger(queries.row_count, kWarpsThatFillAGpu)) *
+                        static_cast<double>(points.largest());
+    // The sizes of stacked clouds with counts on the GPU are not known, but are mostly alike.
     const bool is_unknown = points.rows.empty() && !points.padded;
-    const std::int64_t size =
-        is_unknown ? points.row_count / larger(points.count, 1) : points.largest();
-    return switches.short_ways &&
-           static_cast<double>(larger(queries.row_count, kWarpsThatFillAGpu)) *
-                   static_cast<double>(size) <=
-               kMostDistancesScanned;
+    const double likely = is_unknown ? most / static_cast<double>(points.count) : most;
+    return likely <= kMostDistancesScanned && most <= kMostDistancesRisked;
+  }
+
+  [[nodiscard]] bool suits_scanning(const CloudPairs& pairs, bool both_ways) const {
+    if (pairs.dims > kMostIndexedDims) return true;
+    if (both_ways) return is_small(pairs.x, pairs.y) && is_small(pairs.y, pairs.x);
+    // Warps need no index of the queries, so one that is built already costs them no launch.
+    if (pairs.y_trees != nullptr && pairs.y.largest() > kLargestAlwaysScanned && fits_warps(pairs))
+      return false;
+    return is_small(pairs.x, pairs.y);
+  }
+
+  [[nodiscard]] bool fits_warps(const CloudPairs& pairs) const {
+    return length <= kLongestWarpList && (pairs.selection.by_index || length > kLongestLaneList ||
+                                          pairs.x.row_count < kLanesThatFillAGpu);
   }
 
   [[nodiscard]] bool suits_warps(const CloudPairs& pairs, bool both_ways) const {
     if (!switches.short_ways || pairs.dims > kMostIndexedDims) return false;
     if (both_ways)
       return scans && smaller(pairs.x.row_count, pairs.y.row_count) < kLanesThatFillAGpu;
-    if (pairs.selection.by_index) return scans || length <= kLongestWarpList;
-    return length <= kLongestWarpList &&
-           (length > kLongestLaneList || pairs.x.row_count < kLanesThatFillAGpu);
+    return (scans && pairs.selection.by_index) || fits_warps(pairs);
   }
 };
 

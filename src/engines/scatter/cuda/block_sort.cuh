@@ -18,7 +18,7 @@ struct BlockSort {
   /// Each block adds up the counts of those before it.
   static constexpr std::int64_t kMostBlocks = 4096;
   /// Reading a cloud's entries once for each tile must stay cheaper than a radix sort.
-  static constexpr std::int64_t kMostReads = std::int64_t{1} << 23;
+  static constexpr std::int64_t kMostReads = std::int64_t{1} << 24;
 
   using PerWarp = std::array<std::uint32_t, kBlockWarps>;
   struct Shared {

@@ -85,19 +85,21 @@ bool fits_registers(std::int64_t largest) {
 }
 
 template <class T, int Slots = 4>
-void sample_in_registers(const Gpu& gpu, const Points<T>& points, const Samples& samples) {
+void sample_in_registers(const Gpu& gpu, const Points<T>& points, const T* coordinates,
+                         const Samples& samples) {
   using Kernel = RegisterSampler<T, Slots>;
   if constexpr (Slots < 64) {
     if (points.clouds.largest > Kernel::kCapacity)
-      return sample_in_registers<T, 4 * Slots>(gpu, points, samples);
+      return sample_in_registers<T, 4 * Slots>(gpu, points, coordinates, samples);
   }
   for_each_block<Registers::all>(gpu, points.clouds.count, sizeof(FarthestOfWarps<T>),
-                                 Kernel{points, samples});
+                                 Kernel{points, coordinates, samples});
 }
 
 template <class T>
-std::int64_t sampling_bytes(const Clouds& clouds) {
-  if (fits_registers(clouds.largest())) return 0;
+std::int64_t sampling_bytes(const ConstView& array, const Clouds& clouds) {
+  if (fits_registers(clouds.largest()))
+    return array.dtype() == dtype_of<T>() ? 0 : array.size() * sizeof(T);
   const std::int64_t own =
       clouds.row_count * sizeof(T) + chunks_in(clouds, kLevelShift) * sizeof(Candidate<T>);
   return SpatialIndex<T>::bytes(clouds, clouds.largest()) +
@@ -105,8 +107,18 @@ std::int64_t sampling_bytes(const Clouds& clouds) {
 }
 
 template <class T>
-void sample(const Gpu& gpu, const Points<T>& points, const Samples& samples) {
-  if (fits_registers(points.clouds.largest)) return sample_in_registers(gpu, points, samples);
+void sample(const Gpu& gpu, const ConstView& array, const CloudRows& clouds,
+            const Samples& samples) {
+  const Points<T> points(array, clouds);
+  if (fits_registers(clouds.largest)) {
+    if (array.dtype() == dtype_of<T>())
+      return sample_in_registers(gpu, points, array.data<T>(), samples);
+    const Buffer<T> copy(gpu, array.size());
+    T* widened = copy.data();
+    for_each(gpu, array.size(),
+             [=] __device__(std::int64_t i) { widened[i] = points.coordinates[i]; });
+    return sample_in_registers<T>(gpu, points, widened, samples);
+  }
   const SpatialIndex<T> index(gpu, points);
   const Buffer<T> memory(gpu, points.clouds.row_count);
   const Buffer<Candidate<T>> farthest(gpu, points.clouds.chunk_count(kLevelShift));
@@ -132,11 +144,12 @@ void farthest_point_sample<Device::cuda>(const ConstView& points, const Clouds& 
                                          const Context& context) {
   const bool share_a_start = std::ranges::count(starts, starts[0]) == std::ssize(starts);
   visit_real(widened(points.dtype()), [&]<class T> {
-    const Gpu gpu(points.device(), context, sampling_bytes<T>(clouds) + 3 * table_bytes(samples));
+    const Gpu gpu(points.device(), context,
+                  sampling_bytes<T>(points, clouds) + 3 * table_bytes(samples));
     const DeviceCloudPair rows(gpu, clouds, samples);
     const Buffer<std::int64_t> uploaded(gpu, share_a_start ? 0 : clouds.count);
     if (!share_a_start) upload(gpu, starts, uploaded.data());
-    cuda::sample<T>(gpu, {points, rows.x.rows()},
+    cuda::sample<T>(gpu, points, rows.x.rows(),
                     {rows.y.rows(), uploaded.data(), starts[0], Integers(idx)});
   });
 }

@@ -22,6 +22,7 @@ struct RegisterSampler {
   };
 
   Points<T> points;
+  const T* coordinates;  ///< the same as T, so that unrolled loads need no branch on the dtype
   Samples samples;
 
   __device__ static std::uint32_t index_of(int slot) {
@@ -30,15 +31,18 @@ struct RegisterSampler {
 
   __device__ void operator()(std::int64_t cloud) const {
     const Range rows = points.clouds[cloud];
-    std::array<Own, Slots> own;
+    std::array<Own, Slots> own = {};
     Candidate<T> first = {kUsedUp, kNoIndex};
-#pragma unroll
+    // Each point enters at the end and moves down. Unrolled, these loads are slow to compile.
+#pragma unroll 1
     for (int slot = 0; slot < Slots; ++slot) {
+#pragma unroll
+      for (int i = 1; i < Slots; ++i) own[i - 1] = own[i];
       const std::int64_t row = rows.begin + index_of(slot);
-      own[slot] = {kUsedUp, {}};
-      if (row < rows.end && points.is_finite(row))
-        own[slot] = {kInfinity<T>, indexed_axes(points, row)};
-      if (own[slot].distance > first.distance) first = {kInfinity<T>, index_of(slot)};
+      Own& last = own[Slots - 1];
+      last = {kUsedUp, {}};
+      if (row < rows.end && points.is_finite(row)) last = {kInfinity<T>, indexed_axes(points, row)};
+      if (last.distance > first.distance) first = {kInfinity<T>, index_of(slot)};
     }
     samples.pick(points, cloud, first,
                  [&](std::uint32_t sample) { return add(rows, sample, own); });
@@ -47,6 +51,7 @@ struct RegisterSampler {
   __device__ __forceinline__ Candidate<T> add(Range rows, std::uint32_t sample,
                                               std::array<Own, Slots>& own) const {
     const auto size = static_cast<int>(rows.size());
+    const T* cloud = coordinates + rows.begin * points.dims;
     const std::array<T, kAxes> at = indexed_axes(points, rows.begin + sample);
     const int own_sample =
         sample % kBlockThreads == index_of(0) ? static_cast<int>(sample / kBlockThreads) : -1;
@@ -64,11 +69,11 @@ struct RegisterSampler {
       }
 #pragma unroll 1
       for (std::int64_t axis = kHeldAxes; axis < points.dims; ++axis) {
-        const T of_sample = points(rows.begin + sample, axis);
+        const T of_sample = cloud[sample * points.dims + axis];
 #pragma unroll
         for (int i = 0; i < kGroup; ++i) {
           const int index = std::min<int>(index_of(group + i), size - 1);
-          sums[i] += length_term(Norm::l2, points(rows.begin + index, axis) - of_sample);
+          sums[i] += length_term(Norm::l2, cloud[index * points.dims + axis] - of_sample);
         }
       }
 #pragma unroll
