@@ -55,7 +55,7 @@ constexpr const char* kDescribedAs<std::optional<std::array<double, Size>>> = "l
 
 /// Reads a T from what the readers give, in the order of its members.
 template <class T, class... Readers>
-auto make(Readers... readers) {
+auto make(const Readers&... readers) {
   return [=](const Call& call) { return T{readers(call)...}; };
 }
 
@@ -125,7 +125,8 @@ class Parameters {
   /// them. `Sizes` is a number, or a std::array of them, in the order of `names`.
   template <class Sizes = std::int64_t, class Reader>
   [[nodiscard]] auto allocate(std::initializer_list<const char*> names, Reader outputs) const {
-    linker_.attr("sizes")(std::vector(names), sizeof(Sizes) / sizeof(std::int64_t));
+    constexpr std::size_t kSizeBytes = sizeof(std::int64_t);
+    linker_.attr("sizes")(std::vector(names), sizeof(Sizes) / kSizeBytes);
     return [outputs](const Call& call) {
       return Allocate<decltype(outputs(call)), Sizes>([&outputs, &call](Sizes sizes) {
         const WithGil gil;
@@ -149,7 +150,7 @@ class Parameters {
 
   /// The function that Python calls: `operation`, without the GIL, on what the readers give.
   template <class Operation, class... Readers>
-  [[nodiscard]] nb::object calling(Operation operation, Readers... readers) const {
+  [[nodiscard]] nb::object calling(Operation operation, const Readers&... readers) const {
     return kernel([=](const Call& call) { without_gil(operation, readers(call)...); });
   }
 

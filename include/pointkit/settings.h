@@ -19,6 +19,7 @@ struct BuildInfo {
   int threads;
   bool cuda;                                               ///< whether the CUDA back end was built
   std::optional<std::string> cuda_version = std::nullopt;  ///< of its toolkit, such as "13.0"
+  // NOLINTNEXTLINE(readability-redundant-member-init): or GCC warns of an initializer without it
   std::vector<std::string> cuda_architectures = {};  ///< those with machine code, such as "90"
   std::optional<std::string> no_cuda_reason = std::nullopt;  ///< why it was not built
 };

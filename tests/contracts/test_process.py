@@ -54,6 +54,7 @@ print("end")
 )
 def test_ctrl_c_ends_a_long_call_and_the_next_one_works(call):
     code = f"""
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background ignores it
 x = cloud(1_000_000, 32)
 threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:

@@ -14,8 +14,6 @@ from pointkit._ops.voxels.coalesce_sparse import SparseEntries, _coalesce_sparse
 from pointkit._ops.voxels.unique import Unique, _unique, _unique_consecutive
 from pointkit._ops.voxels.voxelize import HardVoxels, Voxels, _hard_voxelize, _voxelize
 
-register(_adjacent_difference)
-
 
 def _gather_rows(grad: Tensor, rows: Tensor) -> Tensor:
     """`grad[rows]`, with zeros for -1. Each entry is a group of one, in a single cloud."""
@@ -40,6 +38,7 @@ def _coalesce_sparse_backward(saved: Any, grad: Tensor) -> Gradients:
     return {"values": _gather_rows(grad, saved.unique_indices)}
 
 
+register(_adjacent_difference)
 register(
     _coalesce_sparse,
     backward=_coalesce_sparse_backward,
