@@ -73,7 +73,7 @@ list(JOIN architectures " " POINTKIT_MACHINE_CODE)
 
 add_library(pointkit_cuda OBJECT ${POINTKIT_CUDA_SOURCES})
 pointkit_compile_as_part(pointkit_cuda)
-set_target_properties(pointkit_cuda PROPERTIES CUDA_ARCHITECTURES OFF)
+set_target_properties(pointkit pointkit_cuda PROPERTIES CUDA_ARCHITECTURES OFF)
 # The PTX that is kept is for tools/check_kernels.py.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/ptx)
 target_compile_options(pointkit_cuda PRIVATE ${POINTKIT_NVCC_FLAGS} ${code_flags}
