@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 # Packages are installed uncompiled, so each process would compile PyTorch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run build test test-large test-emulated differential bench gpu-kit gpu-check gpu-rehearsal lint format clean
+.PHONY: run build test test-large test-emulated differential peers bench gpu-kit gpu-check gpu-rehearsal lint format clean
 
 run: build
 	$(VENV)/bin/pointkit demo
@@ -75,6 +75,11 @@ gpu-rehearsal: build $(VENV)/has-test
 	$(VENV)/bin/pip uninstall --quiet --yes pointkit
 	$(VENV)/bin/python tools/gpu_check.py --rehearse --kit $(XSIMD) --build $(BUILD)
 	$(MAKE) build
+
+# The peers that only conda-forge has built for the CPU. It needs micromamba.
+peers:
+	micromamba create --yes --prefix $(CURDIR)/build/peers --channel conda-forge \
+	  python=3.11 'mmcv=2.2.0=cpu*' py-opencv pytorch_scatter
 
 # ROWS picks the rows whose names contain it, as in `make bench ROWS=chamfer`.
 bench: build $(VENV)/has-bench

@@ -13,6 +13,9 @@ import numpy as np
 
 Call = Callable[[], Any]
 
+# A contender that has taken this long takes no more turns.
+SLOW_SECONDS = 10
+
 
 @dataclass
 class Race:
@@ -46,6 +49,8 @@ def median_times(
     samples: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
         for call, times in zip(calls, samples, strict=True):
+            if sum(times) > SLOW_SECONDS:
+                continue
             time.sleep(pause)  # lets the last contender's threads stop spinning
             turn = [time_once(call)]
             while sum(turn) < seconds:

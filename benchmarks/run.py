@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import boxes
 import chart
 import neighbourhoods
 import pointkit
@@ -32,6 +33,8 @@ def report_races(title: str, rows: list[Row]) -> list[tuple[Row, str, float]]:
     results = []
     for row in rows:
         race = row.prepare()
+        if not race.peers:
+            continue
         for peer in race.peers.values():
             race.agree(race.ours(), peer())
         ours, *theirs = median_times(race.ours, *race.peers.values())
@@ -60,7 +63,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     print(pointkit.build_info())
-    every_row = ROWS + neighbourhoods.ROWS + voxels.ROWS + scoring.ROWS
+    every_row = ROWS + neighbourhoods.ROWS + voxels.ROWS + boxes.ROWS + scoring.ROWS
     if rows := [row for row in every_row if arguments.only in row.operator]:
         results = report_races("Beside the fastest peer", rows)
         if not arguments.only:
@@ -70,6 +73,7 @@ def main() -> None:
         "unusual": lambda: report_races("Unusual shapes", unusual.ROWS),
         "native": lambda: report_native(arguments.native),
         "growth": scaling.report_growth,
+        "growth of boxes": boxes.report_growth,
         "resources": scaling.report_resources,
         "overhead": report_overhead,
         "commands": scoring.report_commands,

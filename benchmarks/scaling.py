@@ -68,12 +68,18 @@ def resident_bytes(field: str) -> int:
     return 1024 * int(status[field].split()[0])
 
 
-def scratch_per_point(name: str) -> float:
-    x, y = pair("surface", 2_000_000)
+def peak_growth(call: Call) -> tuple[int, Any]:
+    """The most bytes that a call adds to the process, and its result."""
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident_bytes("VmRSS")
-    outputs = sum(array.nbytes for array in OPERATORS[name](x, y))
-    return float(resident_bytes("VmHWM") - before - outputs) / (
+    result = call()
+    return resident_bytes("VmHWM") - before, result
+
+
+def scratch_per_point(name: str) -> float:
+    x, y = pair("surface", 2_000_000)
+    peak, outputs = peak_growth(partial(OPERATORS[name], x, y))
+    return float(peak - sum(array.nbytes for array in outputs)) / (
         len(x) if "sample" in name or name in SORTS else len(x) + len(y)
     )
 

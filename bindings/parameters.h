@@ -96,6 +96,12 @@ class Parameters {
     };
   }
 
+  [[nodiscard]] auto reduce() const {
+    return choice<Reduce>(
+        "reduce",
+        {{"sum", Reduce::sum}, {"mean", Reduce::mean}, {"max", Reduce::max}, {"min", Reduce::min}});
+  }
+
   [[nodiscard]] auto counts(const char* of_queries, const char* of_points) const {
     return make<CloudCounts>(optional_array(of_queries), optional_array(of_points));
   }
@@ -171,6 +177,7 @@ void define(nb::module_& module, std::string_view name, nb::object (*bind)(const
 /// For an operator with overloads, which has to be named inside a call.
 #define POINTKIT_BY_NAME(operation) [](const auto&... arguments) { operation(arguments...); }
 
+void define_boxes(nb::module_& module);
 void define_gather(nb::module_& module);
 void define_pooling(nb::module_& module);
 void define_search(nb::module_& module);

@@ -8,12 +8,6 @@ auto unique_outputs(const Parameters& p) {
                                                   p.output("counts"), p.output("first")));
 }
 
-auto reduce(const Parameters& p) {
-  return p.choice<Reduce>(
-      "reduce",
-      {{"sum", Reduce::sum}, {"mean", Reduce::mean}, {"max", Reduce::max}, {"min", Reduce::min}});
-}
-
 }  // namespace
 
 void define_voxels(nb::module_& module) {
@@ -24,6 +18,12 @@ void define_voxels(nb::module_& module) {
     return p.calling(coalesce_sparse, p.get<std::int64_t>("unique_len"), p.array("unique_indices"),
                      p.array("indices"), p.array("values"), p.output("new_indices"),
                      p.output("new_values"), p.checking_context());
+  });
+  define(module, "scatter", [](const Parameters& p) {
+    return p.calling(
+        scatter, p.array("values"), p.array("idx"),
+        make<ScatterOutputs>(p.output("y"), p.output_if_any("winners"), p.output_if_any("sizes")),
+        make<ScatterOptions>(p.reduce(), p.get<bool>("is_sorted")), p.checking_context());
   });
   define(module, "unique", [](const Parameters& p) {
     return p.calling(POINTKIT_BY_NAME(unique), p.array("x"), unique_outputs(p),
@@ -39,7 +39,7 @@ void define_voxels(nb::module_& module) {
         p.allocate({"rows"}, make<CoalesceOutputs>(p.output("new_indices"), p.output("new_values"),
                                                    p.output("inverse"), p.output_if_any("sizes"),
                                                    p.output_if_any("winners"))),
-        make<CoalesceOptions>(reduce(p), p.get<std::optional<Shape>>("extents")),
+        make<CoalesceOptions>(p.reduce(), p.get<std::optional<Shape>>("extents")),
         Parameters::context());
   });
   define(module, "voxelize", [](const Parameters& p) {
@@ -49,7 +49,7 @@ void define_voxels(nb::module_& module) {
                                                    p.output("inverse"), p.output("sizes"),
                                                    p.output_if_any("winners"))),
         make<VoxelizeOptions>(p.get<std::optional<Bounds>>("bounds"), p.array("features"),
-                              reduce(p), p.optional_array("counts")),
+                              p.reduce(), p.optional_array("counts")),
         p.checking_context());
   });
   define(module, "hard_voxelize", [](const Parameters& p) {

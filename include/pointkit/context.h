@@ -28,7 +28,7 @@ struct Context {
   /// queued, so it may be reused only in the order of `stream`. Null means cudaMallocAsync.
   std::pmr::memory_resource* device_scratch = nullptr;
 
-  /// Searches and sampling on the CPU, which can take long, ask this about ten times a second, on
+  /// Searches, sampling and NMS on the CPU can take long, and ask this about ten times a second, on
   /// the calling thread. Once it is true they throw Interrupted, and leave their outputs undefined.
   bool (*is_interrupted)() noexcept = nullptr;
 };

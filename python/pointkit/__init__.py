@@ -8,6 +8,16 @@ from pointkit._compare import Comparison, compare
 from pointkit._core import __version__
 from pointkit._io.read import read_points
 from pointkit._io.write import write_points
+from pointkit._ops.boxes.nms import nms
+from pointkit._ops.boxes.overlap import (
+    BoxGradients,
+    box_iou,
+    box_iou_grad,
+    box_overlap,
+    box_overlap_grad,
+)
+from pointkit._ops.boxes.points_in_boxes import BoxPoints, box_query, points_in_boxes
+from pointkit._ops.boxes.roi_pool import roi_pool, roi_pool_grad
 from pointkit._ops.gather.group_points import (
     Grouped,
     gather_points,
@@ -34,11 +44,14 @@ from pointkit._ops.search.neighbours import Neighbours, ball_query, knn
 from pointkit._ops.voxels.adjacent_difference import adjacent_difference
 from pointkit._ops.voxels.coalesce import Coalesced, coalesce
 from pointkit._ops.voxels.coalesce_sparse import SparseEntries, coalesce_sparse
+from pointkit._ops.voxels.scatter import Scattered, scatter
 from pointkit._ops.voxels.unique import Unique, unique, unique_consecutive
 from pointkit._ops.voxels.voxelize import HardVoxels, Voxels, hard_voxelize, voxelize
 from pointkit._settings import BuildInfo, build_info, get_num_threads, set_num_threads
 
 __all__ = [
+    "BoxGradients",
+    "BoxPoints",
     "BuildInfo",
     "ChamferDistance",
     "ChamferGradients",
@@ -49,6 +62,7 @@ __all__ = [
     "Index",
     "Neighbours",
     "Pooled",
+    "Scattered",
     "SparseEntries",
     "Unique",
     "Voxels",
@@ -57,6 +71,11 @@ __all__ = [
     "adaptive_max_pool3d_grad",
     "adjacent_difference",
     "ball_query",
+    "box_iou",
+    "box_iou_grad",
+    "box_overlap",
+    "box_overlap_grad",
+    "box_query",
     "build_info",
     "chamfer_distance",
     "chamfer_distance_grad",
@@ -70,8 +89,13 @@ __all__ = [
     "group_points",
     "hard_voxelize",
     "knn",
+    "nms",
+    "points_in_boxes",
     "query_and_group",
     "read_points",
+    "roi_pool",
+    "roi_pool_grad",
+    "scatter",
     "set_num_threads",
     "stack_group_points",
     "stack_group_points_grad",

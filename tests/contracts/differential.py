@@ -7,6 +7,7 @@
 
 import sys
 
+import ml_dtypes
 import numpy as np
 
 import pointkit
@@ -24,6 +25,12 @@ def check(record, draw):
         if record.rounding:
             is_close = np.isclose(found, wanted, record.rounding * np.finfo(found.dtype).eps, 0)
             found = np.where(is_close, wanted, found)
+        if record.noise:
+            wide = wanted.astype(np.float64)
+            largest = np.abs(wide[np.isfinite(wide)]).max(initial=1)
+            step = largest * float(ml_dtypes.finfo(found.dtype).eps)
+            is_close = np.abs(found.astype(np.float64) - wide) <= record.noise * step
+            found = np.where(is_close, wanted, found) if found.dtype == wanted.dtype else found
         assert_same_bits(found, wanted)
 
 

@@ -28,7 +28,9 @@ def test_an_operator_has_a_derivative_if_its_record_says_so(record, device):
     total = sum(result.sum() for result in record(*tensors))
     if record.differentiable:
         total.backward()
-        assert all(tensor.grad.any() for tensor in tensors if tensor.requires_grad)
+        for at, tensor in enumerate(tensors):
+            is_reached = tensor.grad is not None and bool(tensor.grad.any())
+            assert is_reached == (tensor.requires_grad and at not in record.constant)
     elif total.requires_grad:
         with pytest.raises(NotImplementedError, match="has no derivative"):
             total.backward()

@@ -1,7 +1,6 @@
 import io
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -10,17 +9,10 @@ import pointkit
 from contracts import RECORDS
 from pointkit._calls import torch_register
 from support import python
-from support.tensors import normal, tensor_sample
+from support.tensors import leaves, normal
 
 # Exported programs store these, so a release may only add arguments with defaults at the end.
 SCHEMAS = Path(__file__).with_name("torch_schemas.txt").read_text()
-
-
-def leaves(record, size, device):
-    return [
-        tensor.requires_grad_(record.differentiable and tensor.is_floating_point())
-        for tensor in tensor_sample(record, size, device, np.float64)
-    ]
 
 
 def loss_of(results):

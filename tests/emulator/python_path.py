@@ -7,6 +7,7 @@ import gc
 import weakref
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -17,7 +18,7 @@ from contracts import for_each_record
 from pointkit._calls import torch_call, torch_kernel
 from pointkit._calls.description import Description
 from pointkit.compat import openpcdet
-from support.tensors import normal, tensor_sample
+from support.tensors import leaves, normal
 
 CALLERS_STREAM = 0x57  # as in cuda_runtime.h
 OPERATORS = {o.binding: o for o in gc.get_objects() if issubclass(type(o), Description)}
@@ -59,13 +60,11 @@ class OnGpu(TorchDispatchMode):
 
 
 def step(record, size):
-    tensors = tensor_sample(record, size)
-    leaves = [
-        t.requires_grad_() for t in tensors if record.differentiable and t.is_floating_point()
-    ]
+    tensors = leaves(record, size, dtype=np.float32)
+    wanted = [tensor for tensor in tensors if tensor.requires_grad]
     results = record(*tensors)
     total = sum(result.nan_to_num(posinf=0).square().sum() for result in results)
-    return results, torch.autograd.grad(total, leaves) if leaves else ()
+    return results, torch.autograd.grad(total, wanted) if wanted else ()
 
 
 @for_each_record

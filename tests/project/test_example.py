@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 import torch
 
+import pointkit
+from pointkit._cli.street import street_sweep
+
 SCRIPT = Path(__file__).parents[2] / "examples" / "shape_completion.py"
 
 
@@ -39,3 +42,17 @@ def test_the_classifier_learns():
     script = SCRIPT.with_name("pointnet2_classifier.py")
     printed = subprocess.check_output([sys.executable, script, "--steps", "100"], text=True)
     assert int(re.search(r"(\d+)%", printed)[1]) >= 80
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    pointkit.write_points(tmp_path / "street.npy", street_sweep(0))
+    return tmp_path / "street.npy"
+
+
+def test_proposals_are_thinned_and_drawn_and_no_picture_is_overwritten(sweep, tmp_path):
+    command = [sys.executable, SCRIPT.with_name("box_proposals.py"), sweep]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert int(re.match(r"kept 30 of 6000 proposals, which hold (\d+) points", printed)[1]) > 5000
+    assert (tmp_path / "boxes.png").read_bytes().startswith(b"\x89PNG")
+    assert b"exists" in subprocess.run(command, cwd=tmp_path, capture_output=True).stderr

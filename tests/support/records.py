@@ -18,6 +18,8 @@ class Record:
     call: Callable | None = None  # from those arrays to the result, if it takes more than they
     waits: bool = False  # for the GPU, to learn the size of its outputs
     rounding: float = 0  # how many steps of its dtype a result may be from the oracle's
+    noise: float = 0  # the same, in steps of the largest result, where terms cancel
+    constant: tuple[int, ...] = ()  # the arrays of floats that get no gradient
     optional: tuple[int, ...] = ()  # the arrays that may be None
     takes_any_rank: bool = False
     takes_any_dtype: bool = False

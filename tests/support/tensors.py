@@ -35,6 +35,16 @@ def tensor_sample(record, size, device="cpu", dtype=np.float32):
     return [to_torch(array, device) for array in record.arrays(size, dtype)]
 
 
+def leaves(record, size, device="cpu", dtype=np.float64):
+    """A sample in which all that can have a gradient requires one."""
+    return [
+        t.requires_grad_(
+            record.differentiable and t.is_floating_point() and at not in record.constant
+        )
+        for at, t in enumerate(tensor_sample(record, size, device, dtype))
+    ]
+
+
 def normal(*shape, device="cpu", dtype=torch.float64):
     """Seeded by its shape, and requiring a gradient."""
     values = np.random.default_rng(shape).normal(size=shape)

@@ -67,3 +67,16 @@ def hard_voxelize(points, voxel_size, bounds, max_points, max_voxels):
     for voxel, group, count in zip(voxels, members.values(), counts, strict=True):
         voxel[:count] = np.array(group)[:count]
     return voxels, np.array(list(members), np.int64).reshape(-1, 3), counts
+
+
+def scatter(values, idx, size, reduce):
+    """The result, and for a maximum or minimum its winners."""
+    shape = (size, *values.shape[1:])
+    y, winners = np.zeros(shape, values.dtype), np.full(shape, -1)
+    for row in np.unique(idx[idx >= 0]):
+        (entries,) = np.nonzero(idx == row)
+        y[row] = merged_rows(np.zeros_like(entries), values[entries], reduce)[0]
+        if reduce in ("max", "min"):
+            members = values[entries].astype(np.float64 if values.dtype.kind != "i" else np.int64)
+            winners[row] = entries[getattr(members, f"arg{reduce}")(axis=0)]
+    return (y, winners) if reduce in ("max", "min") else (y,)

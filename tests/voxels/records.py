@@ -18,6 +18,14 @@ def coalesce_sparse(draw):
     return Case(arguments, {}, oracles.coalesce_sparse(*arguments))
 
 
+def scatter(draw):
+    size, count = draw.size(), draw.size()
+    values, idx = draw.values(count, draw.few()), draw.indices([size] * count)
+    reduce = draw.one_of(["sum", "mean", "max", "min"])
+    options = {"reduce": reduce, "return_winners": reduce in ("max", "min")}
+    return Case((values, idx, size), options, oracles.scatter(values, idx, size, reduce))
+
+
 def unique(draw):
     x = draw.values(draw.size() * draw.few())
     _, first, inverse, counts = np.unique(x.astype(np.float64), True, True, True, equal_nan=False)
@@ -80,6 +88,13 @@ RECORDS = [
         coalesce_sparse,
         differentiable=True,
         call=lambda rows, *entries: pointkit.coalesce_sparse(rows_of(rows), rows, *entries),
+    ),
+    Record(
+        pointkit.scatter,
+        lambda s: (s.values(s.size, 37), s.indices(s.size)),
+        scatter,
+        differentiable=True,
+        call=lambda values, idx: pointkit.scatter(values, idx, rows_of(idx), reduce="max"),
     ),
     Record(
         pointkit.unique, with_repeats, unique, differentiable=True, waits=True, takes_any_dtype=True

@@ -125,3 +125,16 @@ def numbers(function: str, name: str, value: Any, count: int, expected: str) -> 
         raise ValueError(f"{function}: {name} must be {expected}, but is {value!r:.80}")
     listed = value if isinstance(value, (tuple, list)) else value.tolist()
     return [number(function, name, item) for item in listed]
+
+
+def optional_size(function: str, name: str, value: Any) -> Any:
+    return None if value is None else size(function, name, value)
+
+
+def sizes(function: str, name: str, value: Any, count: int) -> list[Any]:
+    """One size for all of `count` axes, or one for each."""
+    if not is_sequence(value):
+        return [size(function, name, value)] * count
+    if len(value) != count:
+        raise ValueError(f"{function}: {name} must be one int or {count}, but is {value!r:.80}")
+    return [size(function, name, item) for item in value]

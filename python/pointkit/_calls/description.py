@@ -11,6 +11,7 @@ from pointkit._calls.linker import link
 Array: TypeAlias = Annotated[Any, "array"]
 OptionalArray: TypeAlias = Annotated[Any, "optional array"]
 Indices: TypeAlias = Annotated[Any, "indices"]
+OptionalIndices: TypeAlias = Annotated[Any, "optional indices"]
 Counts: TypeAlias = Annotated[Any, "counts"]  # may be on the host, whatever the data is on
 OptionalCounts: TypeAlias = Annotated[Any, "optional counts"]
 # The size of an output, which is no argument: the core finds it in the data. These come last.
@@ -22,7 +23,7 @@ Outputs: TypeAlias = list[tuple[Sequence[int], Any]]
 # From a call's arguments to its outputs, and to what the bindings take for them.
 Allocate: TypeAlias = Callable[[Sequence[Any]], tuple[tuple[Any, ...], tuple[Any, ...]]]
 
-DTYPES = {name: np.dtype(name) for name in ("int32", "int64", "float32", "float64")}
+DTYPES = {name: np.dtype(name) for name in ("bool", "int32", "int64", "float32", "float64")}
 
 
 def is_tensor(value: Any) -> bool:

@@ -15,6 +15,7 @@ from pointkit._calls.description import (
     Indices,
     OptionalArray,
     OptionalCounts,
+    OptionalIndices,
 )
 from pointkit._calls.torch_kernel import refuse, run_on_cpu, run_on_cuda, run_on_fakes
 
@@ -32,6 +33,7 @@ _SCHEMA_TYPES: dict[Any, str] = {
     Counts: "Tensor",
     OptionalArray: "Tensor?",
     OptionalCounts: "Tensor?",
+    OptionalIndices: "Tensor?",
     bool: "bool",
     bool | None: "bool?",
     float: "float",

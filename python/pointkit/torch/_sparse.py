@@ -3,7 +3,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pointkit._ops.voxels.coalesce import SUM, _coalesce
+from pointkit._ops.reductions import SUM
+from pointkit._ops.voxels.coalesce import _coalesce
 
 
 class _CoalesceTensor(torch.autograd.Function):

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/device.h"
+#include "core/reduce.h"
 #include "engines/sort/keys.h"
 #include "pointkit/coalesce.h"
 
@@ -16,8 +17,6 @@ struct Merge {
   Reduce reduce;
   const View& out;
   const std::optional<View>& winners;
-
-  [[nodiscard]] bool is_extreme() const { return reduce == Reduce::max || reduce == Reduce::min; }
 };
 
 /// Entries sorted by their keys, with the runs of equal ones numbered. Dropped entries come last,

@@ -6,6 +6,7 @@
 
 #include "engines/sort/backend.h"
 #include "ops/voxels/grid.h"
+#include "pointkit/scatter.h"
 #include "pointkit/voxelize.h"
 
 namespace pointkit::backend {
@@ -17,6 +18,10 @@ template <Device>
 void coalesce_sparse(const ConstView& unique_indices, const ConstView& indices,
                      const ConstView& values, const View& new_indices, const View& new_values,
                      const Context& context);
+
+template <Device>
+void scatter(const ConstView& values, const ConstView& idx, const ScatterOutputs& out,
+             const ScatterOptions& options, const Context& context);
 
 /// `coalesce` with sums, if the device has a quicker way than sorting for this input.
 template <Device>

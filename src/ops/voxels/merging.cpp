@@ -5,12 +5,6 @@
 
 namespace pointkit::ops {
 
-void check_entry_count(const Check& check, std::string_view name, std::int64_t count) {
-  if (count > kMaxSorted) {
-    check.fail("there may be ", kMaxSorted, " ", name, ", but there are ", count);
-  }
-}
-
 Survey survey(const Check& check, std::string_view name, const ConstView& x,
               const Context& context) {
   constexpr std::int64_t kMaxColumns = 65'536;
@@ -23,14 +17,6 @@ Survey survey(const Check& check, std::string_view name, const ConstView& x,
   return on_device_of(x, [&]<Device D> { return backend::survey_rows<D>(x, context); });
 }
 
-void check_reducible(const Check& check, std::string_view name, const ConstView& values,
-                     Reduce reduce) {
-  check.summable(name, values);
-  if (reduce == Reduce::mean && !is_float(values.dtype())) {
-    check.fail<TypeError>(name, " must be floats for a mean, but is ", name_of(values.dtype()));
-  }
-}
-
 Shape with_rows(std::int64_t rows, const ConstView& array, int axes) {
   Shape shape(array.shape().begin() + (axes - 1), array.shape().end());
   shape[0] = rows;
@@ -40,7 +26,7 @@ Shape with_rows(std::int64_t rows, const ConstView& array, int axes) {
 std::optional<View> winners_room(const Check& check, const std::optional<View>& winners,
                                  Reduce reduce, const Shape& shape) {
   if (!winners) return std::nullopt;
-  if (reduce != Reduce::max && reduce != Reduce::min) check.fail("only max and min have winners");
+  if (!is_extreme(reduce)) check.fail("only max and min have winners");
   return check.room("winners", *winners, DType::int32, shape);
 }
 

@@ -1,16 +1,12 @@
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from pointkit._calls.arguments import choice, index_dtype_name
 from pointkit._calls.description import DTYPES, Array, FoundSize, Indices, Outputs
 from pointkit._calls.operator import operator
-
-Reduction: TypeAlias = Literal["sum", "mean", "max", "min"]
-
-REDUCTIONS = ("sum", "mean", "max", "min")
-SUM, MEAN, MAX, MIN = map(REDUCTIONS.index, ("sum", "mean", "max", "min"))
+from pointkit._ops.reductions import MAX, MEAN, MIN, REDUCTIONS, Reduction
 
 
 class Coalesced(NamedTuple):

@@ -8,9 +8,11 @@ from torch import Tensor
 
 from pointkit._calls.torch_register import Gradients, register, register_result
 from pointkit._ops.gather.stack_group_points import _stack_group_points
+from pointkit._ops.reductions import MEAN, SUM
 from pointkit._ops.voxels.adjacent_difference import _adjacent_difference
-from pointkit._ops.voxels.coalesce import MEAN, SUM, Coalesced, _coalesce
+from pointkit._ops.voxels.coalesce import Coalesced, _coalesce
 from pointkit._ops.voxels.coalesce_sparse import SparseEntries, _coalesce_sparse
+from pointkit._ops.voxels.scatter import Scattered, _scatter
 from pointkit._ops.voxels.unique import Unique, _unique, _unique_consecutive
 from pointkit._ops.voxels.voxelize import HardVoxels, Voxels, _hard_voxelize, _voxelize
 
@@ -58,24 +60,38 @@ for operator in (_unique, _unique_consecutive):
 register_result(Unique)
 
 
-def _spread(saved: Any, grad: Tensor) -> Tensor:
-    """From the gradient of the merged rows to that of their entries."""
+def _spread(saved: Any, grad: Tensor, rows: Tensor) -> Tensor:
+    """From the gradient of the merged rows to that of their entries, which went to `rows`."""
     trailing = grad.shape[1:]
     if saved.reduce == SUM:
-        return _gather_rows(grad, saved.inverse)
+        return _gather_rows(grad, rows)
     if saved.reduce == MEAN:
         # A half type cannot hold every count.
-        sizes = saved.sizes.to(torch.promote_types(grad.dtype, torch.float32))
+        sizes = saved.sizes.clamp(min=1).to(torch.promote_types(grad.dtype, torch.float32))
         shares = grad / sizes[(..., *[None] * len(trailing))]
-        return _gather_rows(shares.to(grad.dtype), saved.inverse)
+        return _gather_rows(shares.to(grad.dtype), rows)
     table = (grad.shape[0], math.prod(trailing))
-    entries = grad.new_zeros(saved.inverse.numel(), table[1])
-    entries = entries.scatter(0, saved.winners.view(table).long(), grad.reshape(table))
-    return entries.view(*saved.inverse.shape, *trailing)
+    entries = grad.new_zeros(1 + rows.numel(), table[1])  # the first for rows without a winner
+    entries = entries.scatter(0, saved.winners.view(table).long() + 1, grad.reshape(table))
+    return entries[1:].view(*rows.shape, *trailing)
+
+
+def _scatter_backward(saved: Any, grad: Tensor) -> Gradients:
+    return {"values": _spread(saved, grad, saved.idx)}
+
+
+register(
+    _scatter,
+    backward=_scatter_backward,
+    saves="idx sizes winners",
+    sums="values",
+    when={"reduce": SUM},
+)
+register_result(Scattered)
 
 
 def _coalesce_backward(saved: Any, grad: Tensor) -> Gradients:
-    return {"values": _spread(saved, grad)}
+    return {"values": _spread(saved, grad, saved.inverse)}
 
 
 register(
@@ -90,7 +106,8 @@ register_result(Coalesced)
 
 def _voxelize_backward(saved: Any, grad: Tensor) -> Gradients:
     # A point's cell does not change under a small move.
-    return {"points": None, "features": _spread(saved, grad) if "features" in saved.wants else None}
+    found = _spread(saved, grad, saved.inverse) if "features" in saved.wants else None
+    return {"points": None, "features": found}
 
 
 register(

@@ -20,7 +20,8 @@ from pointkit._calls.description import (
     Outputs,
 )
 from pointkit._calls.operator import operator
-from pointkit._ops.voxels.coalesce import REDUCTIONS, Reduction, winners
+from pointkit._ops.reductions import REDUCTIONS, Reduction
+from pointkit._ops.voxels.coalesce import winners
 
 
 class Voxels(NamedTuple):

@@ -64,6 +64,14 @@ struct SpatialIndex {
   [[nodiscard]] POINTKIT_INLINE std::int64_t block_count() const {
     return ceil_div(size, kBlockSize);
   }
+
+  /// The index of the point at a position of the k-d order.
+  template <class T>
+  [[nodiscard]] std::int64_t point_at(std::int64_t position) const {
+    const std::int64_t row = position / kBlockSize * record_size(dims) + dims;
+    return Priority<T>::index(
+        static_cast<const T*>(blocks)[row * kBlockSize + position % kBlockSize]);
+  }
 };
 
 struct Cloud {

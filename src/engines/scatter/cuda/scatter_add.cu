@@ -3,6 +3,7 @@
 #include "core/dispatch.h"
 #include "engines/scatter/cuda/block_sort.cuh"
 #include "engines/scatter/cuda/scatter_add.cuh"
+#include "runtime/cuda/ordinals.cuh"
 
 namespace pointkit::cuda {
 namespace {
@@ -35,8 +36,43 @@ void add_typed_rows(const Gpu& gpu, const SortedEntries::Arrays& sorted, const T
         return convert<Sum>(values[entry * width + column]);
       },
       [=] __device__(std::int64_t row, std::int64_t column, Sum sum) {
-        if (averages) sum /= static_cast<Sum>(sorted.positions_of(row).size());
+        if (averages) sum /= static_cast<Sum>(larger(sorted.positions_of(row).size(), 1));
         out[row * width + column] = convert<T>(sum);
+      });
+}
+
+/// To scatter_add, the better of two is their sum.
+struct Contender {
+  static constexpr std::uint32_t kNobody = UINT32_MAX;
+
+  std::uint64_t rank = 0;
+  std::uint32_t entry = kNobody;
+
+  __device__ void operator+=(const Contender& other) {
+    if (other.rank > rank || (other.rank == rank && other.entry < entry)) *this = other;
+  }
+};
+
+void pick_extremes(const Gpu& gpu, const SortedEntries::Arrays& sorted, const ConstView& values,
+                   Reduce reduce, const View& out, const std::optional<View>& winners) {
+  const std::int64_t width = out.size() / sorted.row_count;
+  const Ordinals ordinals(values);
+  const AnyElements from(values);
+  const AnyElements extremes(out);
+  const std::uint64_t reversal = reduce == Reduce::min ? UINT64_MAX : 0;
+  const bool has_winners = winners.has_value();
+  const Integers entries(winners.value_or(out));
+  scatter_add<Contender>(
+      gpu, sorted, width,
+      [=] __device__(std::int64_t entry, std::int64_t /*row*/, std::int64_t column) -> Contender {
+        const std::uint64_t place = ordinals(entry * width + column, 0);
+        const bool is_nan = place != ordinals(entry * width + column, 1);
+        return {is_nan ? UINT64_MAX : place ^ reversal, static_cast<std::uint32_t>(entry)};
+      },
+      [=] __device__(std::int64_t row, std::int64_t column, Contender best) {
+        const std::int64_t entry = best.entry == Contender::kNobody ? -1 : std::int64_t{best.entry};
+        extremes.set(row * width + column, entry < 0 ? 0 : from[entry * width + column]);
+        if (has_winners) entries.set(row * width + column, entry);
       });
 }
 
@@ -109,6 +145,12 @@ void add_rows(const Gpu& gpu, const SortedEntries::Arrays& sorted, const void* v
     add_typed_rows<T, Sum>(gpu, sorted, static_cast<const T*>(values),
                            out.size() / sorted.row_count, out.mutable_data<T>(), averages);
   });
+}
+
+void reduce_rows(const Gpu& gpu, const SortedEntries::Arrays& sorted, const ConstView& values,
+                 Reduce reduce, const View& out, const std::optional<View>& winners) {
+  if (is_extreme(reduce)) return pick_extremes(gpu, sorted, values, reduce, out, winners);
+  add_rows(gpu, sorted, values.data(), coalesced_sum(values.dtype()), out, reduce == Reduce::mean);
 }
 
 }  // namespace pointkit::cuda

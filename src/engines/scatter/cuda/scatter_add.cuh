@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
+#include "core/reduce.h"
 #include "runtime/cuda/clouds.cuh"
 #include "runtime/cuda/launch.cuh"
 #include "runtime/cuda/primitives.cuh"
@@ -218,5 +220,12 @@ void scatter_add(const Gpu& gpu, const SortedEntries::Arrays& sorted, std::int64
 /// rows of `out`.
 void add_rows(const Gpu& gpu, const SortedEntries::Arrays& sorted, const void* values,
               DType sum_dtype, const View& out, bool averages = false);
+
+/// The bytes that reduce_rows keeps for each value: at most a rank and an entry.
+constexpr std::int64_t kWidestReduction = 16;
+
+/// The same for any reduction. A row without entries is 0, and its winners are -1.
+void reduce_rows(const Gpu& gpu, const SortedEntries::Arrays& sorted, const ConstView& values,
+                 Reduce reduce, const View& out, const std::optional<View>& winners);
 
 }  // namespace pointkit::cuda

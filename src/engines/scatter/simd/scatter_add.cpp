@@ -2,6 +2,7 @@
 
 #include "core/dispatch.h"
 #include "core/range.h"
+#include "engines/scatter/simd/extremes.h"
 #include "runtime/cpu/prefetch.h"
 #include "runtime/simd/add_row.h"
 
@@ -58,9 +59,27 @@ void add_picked(const T* values, std::int64_t stride, std::int64_t width, const 
   if (width == 3) return add_narrow<3>(values, stride, picks, sums);
   const int count = picks.count;
   for (int k = 0; k < count; ++k) {
-    prefetch(sums + picks.rows[smaller(k + kShortRowsAhead, count - 1)] * width);
+    const Sum* ahead = sums + picks.rows[smaller(k + kShortRowsAhead, count - 1)] * width;
+    prefetch(ahead);
+    prefetch(ahead + width - 1);
     prefetch(values + picks.entries[k] * stride, kStreamAheadBytes);
     add_row(values + picks.entries[k] * stride, width, sums + picks.rows[k] * width);
+  }
+}
+
+template <bool IsMax, class T>
+void improve_picked(const T* values, std::int64_t stride, std::int64_t width, const Picks& picks,
+                    T* extremes, std::int32_t* marks) {
+  const int count = picks.count;
+  for (int k = 0; k < count; ++k) {
+    const std::int64_t ahead = smaller(k + kRowsAhead, count - 1);
+    prefetch(extremes + picks.rows[ahead] * stride);
+    prefetch(marks + picks.rows[ahead] * width);
+    prefetch(values + picks.entries[ahead] * stride);
+    const std::int64_t entry = picks.entries[k];
+    std::int32_t* own = marks + picks.rows[k] * width;
+    improve_row(values + entry * stride, width, *own == 0, IsMax,
+                static_cast<std::int32_t>(entry + 1), extremes + picks.rows[k] * stride, own);
   }
 }
 
@@ -77,6 +96,15 @@ void add_rows<kIsa>(Source values, std::int64_t stride, std::int64_t width, cons
                     Target sums) {
   visit_summed(values.dtype, sums.dtype, [&]<class T, class Sum> {
     add_picked(values.as<T>(), stride, width, picks, sums.as<Sum>());
+  });
+}
+
+template <>
+void improve_rows<kIsa>(Source values, std::int64_t stride, std::int64_t width, const Picks& picks,
+                        bool is_max, Target extremes, std::int32_t* marks) {
+  visit_ordered(values.dtype, [&]<class T> {
+    const auto improve = is_max ? improve_picked<true, T> : improve_picked<false, T>;
+    improve(values.as<T>(), stride, width, picks, extremes.as<T>(), marks);
   });
 }
 

@@ -27,4 +27,10 @@ template <Isa>
 void add_rows(Source values, std::int64_t stride, std::int64_t width, const Picks& picks,
               Target sums);
 
+/// The same for maxima or minima, whose rows are `stride` apart too. `marks` has `width` for each
+/// row: 1 more than the entry that each extreme comes from, or 0 before the first.
+template <Isa>
+void improve_rows(Source values, std::int64_t stride, std::int64_t width, const Picks& picks,
+                  bool is_max, Target extremes, std::int32_t* marks);
+
 }  // namespace pointkit::cpu::simd

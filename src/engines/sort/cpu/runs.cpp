@@ -178,7 +178,7 @@ void Runs::merge(const Merge& merge) const {
     for (std::int64_t first = runs.begin; first < runs.end; first += tile_rows) {
       const Range rows = {first, smaller(first + tile_rows, runs.end)};
       const Target out = target(merge.out) + first * width;
-      if (merge.is_extreme()) {
+      if (is_extreme(merge.reduce)) {
         const Target winners = merge.winners ? target(*merge.winners) + first * width : tile;
         pick(source(merge.values), width, arrays(), rows, merge.reduce, out,
              winners.as<std::int32_t>());

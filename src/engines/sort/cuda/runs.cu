@@ -1,4 +1,3 @@
-#include "core/dispatch.h"
 #include "engines/sort/cuda/keys.cuh"
 #include "engines/sort/cuda/runs.cuh"
 
@@ -55,37 +54,6 @@ void number_runs(const Gpu& gpu, const RunOutputs& out) {
     out.starts[run + 1] = static_cast<std::uint32_t>(out.entry_count);
     *out.count += run;
   });
-}
-
-/// To scatter_add, the better of two is their sum.
-struct Contender {
-  std::uint64_t rank = 0;
-  std::uint32_t entry = UINT32_MAX;
-
-  __device__ void operator+=(const Contender& other) {
-    if (other.rank > rank || (other.rank == rank && other.entry < entry)) *this = other;
-  }
-};
-
-void pick_extremes(const Gpu& gpu, const SortedEntries::Arrays& sorted, const Merge& merge) {
-  const std::int64_t width = merge.out.size() / sorted.row_count;
-  const Ordinals ordinals(merge.values);
-  const AnyElements values(merge.values);
-  const AnyElements extremes(merge.out);
-  const std::uint64_t reversal = merge.reduce == Reduce::min ? UINT64_MAX : 0;
-  std::int32_t* winners = merge.winners ? merge.winners->mutable_data<std::int32_t>() : nullptr;
-  scatter_add<Contender>(
-      gpu, sorted, width,
-      [=] __device__(std::int64_t entry, std::int64_t /*row*/, std::int64_t column) -> Contender {
-        const std::uint64_t place = ordinals(entry * width + column, 0);
-        const bool is_nan = place != ordinals(entry * width + column, 1);
-        return {is_nan ? UINT64_MAX : place ^ reversal, static_cast<std::uint32_t>(entry)};
-      },
-      [=] __device__(std::int64_t row, std::int64_t column, Contender best) {
-        extremes.set(row * width + column, values[best.entry * width + column]);
-        if (winners != nullptr)
-          winners[row * width + column] = static_cast<std::int32_t>(best.entry);
-      });
 }
 
 }  // namespace
@@ -149,9 +117,7 @@ void Runs::write_first_rows(const ConstView& x, const View& rows) const {
 
 void Runs::merge(const Merge& merge) const {
   if (merge.out.size() == 0) return;
-  if (merge.is_extreme()) return pick_extremes(gpu_, arrays_, merge);
-  add_rows(gpu_, arrays_, merge.values.data(), coalesced_sum(merge.values.dtype()), merge.out,
-           merge.reduce == Reduce::mean);
+  reduce_rows(gpu_, arrays_, merge.values, merge.reduce, merge.out, merge.winners);
 }
 
 }  // namespace pointkit::cuda

@@ -27,10 +27,9 @@ void pack_keys(const Gpu& gpu, const Packing& packing, const KeyOf& key_of) {
 
 /// The scratch of Runs, whose values are merged `width` to a row.
 inline std::int64_t runs_bytes(std::int64_t entry_count, std::int64_t width) {
-  constexpr std::int64_t kWidestSum = 16;  // a rank and an entry, for maxima
   return 3 * entry_count * size_of(DType::int32) +
          larger(sorting_bytes<std::uint64_t>(entry_count),
-                piece_bytes(entry_count, width * kWidestSum));
+                piece_bytes(entry_count, width * kWidestReduction));
 }
 
 class Runs final : public SortedRuns {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/dispatch.h"
+#include "engines/scatter/simd/extremes.h"
 #include "runtime/cpu/prefetch.h"
 #include "runtime/simd/add_row.h"
 
@@ -47,21 +48,7 @@ void pick_members(const T* values, std::int64_t width, const RunArrays arrays, R
     for (std::int64_t i = first; i < end; ++i) {
       prefetch_member(values, width, arrays, i);
       const auto entry = static_cast<std::int32_t>(arrays.entry_at(i));
-      const T* row = values + entry * width;
-      if (i == first) std::memcpy(extremes, row, width * sizeof(T));
-#pragma omp simd
-      for (std::int64_t column = 0; column < width; ++column) {
-        const auto value = convert<Widened<T>>(row[column]);
-        const auto best = convert<Widened<T>>(extremes[column]);
-        const bool loses =
-            (is_max & (value <= best)) | (!is_max & (value >= best)) | (best != best);
-        winners[column] = (loses & (i != first)) ? winners[column] : entry;
-        if constexpr (kIsHalf<T>) {
-          extremes[column].bits = loses ? extremes[column].bits : row[column].bits;
-        } else {
-          extremes[column] = loses ? best : value;
-        }
-      }
+      improve_row(values + entry * width, width, i == first, is_max, entry, extremes, winners);
     }
   }
 }
@@ -123,11 +110,10 @@ void add_runs<kIsa>(Source values, std::int64_t width, const RunArrays& arrays, 
 template <>
 void pick_extremes<kIsa>(Source values, std::int64_t width, const RunArrays& arrays, Range runs,
                          Reduce reduce, Target extremes, std::int32_t* winners) {
-  visit_dtype<float, Float16, BFloat16, double, std::int32_t, std::int64_t>(
-      values.dtype, [&]<class T> {
-        pick_members(values.as<T>(), width, arrays, runs, reduce == Reduce::max, extremes.as<T>(),
-                     winners);
-      });
+  visit_ordered(values.dtype, [&]<class T> {
+    pick_members(values.as<T>(), width, arrays, runs, reduce == Reduce::max, extremes.as<T>(),
+                 winners);
+  });
 }
 
 }  // namespace pointkit::cpu::simd

@@ -1,0 +1,16 @@
+"""The sweep that an example works on."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+import pointkit
+
+SWEEP_HELP = "a LiDAR sweep in metres with z up, such as a KITTI .bin"
+
+
+def read_sweep(path: str) -> NDArray[np.float32]:
+    """Its points within 40 m of the sensor, with z as the height above the road."""
+    points: NDArray[np.float32] = pointkit.read_points(path).astype(np.float32)
+    points = points[np.linalg.norm(points, axis=1) < 40]
+    road = np.percentile(points[:, 2], 25)
+    return points - np.array([0, 0, road], np.float32)

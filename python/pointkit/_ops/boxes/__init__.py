@@ -1,0 +1,1 @@
+"""Turned boxes: their overlaps, and the points in them."""

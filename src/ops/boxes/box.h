@@ -1,0 +1,200 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+
+#include "core/inline.h"
+
+// The geometry of boxes is written once, without branches, for a number type R: double on a GPU,
+// and a vector of doubles on the CPU. Each step is rounded alike, so both get the same bits. float
+// would not do: for a box of 1,000 to 1 it leaves four digits of an IoU.
+namespace pointkit::geometry {
+
+// xsimd has these for vectors.
+POINTKIT_PORTABLE double select(bool condition, double a, double b) { return condition ? a : b; }
+POINTKIT_PORTABLE double min(double a, double b) { return a < b ? a : b; }
+POINTKIT_PORTABLE double max(double a, double b) { return a > b ? a : b; }
+POINTKIT_PORTABLE double abs(double a) { return __builtin_fabs(a); }
+
+template <class R>
+POINTKIT_PORTABLE R clamp(R value, R low, R high) {
+  return min(max(value, low), high);
+}
+
+constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
+
+/// x y z dx dy dz yaw, or a derivative by each.
+constexpr int kParameters = 7;
+template <class R>
+using Parameters = std::array<R, kParameters>;
+
+/// How the rows of an array give boxes. A flat box has z 0 and dz 1, so its volume is its area.
+struct BoxFormat {
+  std::int64_t columns;
+  bool is_flat;
+
+  /// The column of a parameter, or -1.
+  [[nodiscard]] POINTKIT_PORTABLE int column_of(int parameter) const {
+    if (is_flat && (parameter == 2 || parameter == 5)) return -1;
+    return columns == kParameters ? parameter : parameter - parameter / 3;
+  }
+  POINTKIT_PORTABLE static double default_of(int parameter) { return parameter == 5 ? 1 : 0; }
+};
+
+/// `half_x` is 0 if the box is empty, and NaN if it is not finite.
+template <class R>
+struct Box {
+  R x, y, z;
+  R half_x, half_y, half_z;
+  R cos, sin;
+};
+
+POINTKIT_PORTABLE bool is_solid(const Box<double>& box) { return box.half_x > 0; }
+POINTKIT_PORTABLE bool is_finite(const Box<double>& box) { return box.half_x >= 0; }
+
+template <class R>
+POINTKIT_PORTABLE R nearest_whole(R value) {
+  constexpr double kNoFraction = 0x1.8p52;
+  return (value + kNoFraction) - kNoFraction;
+}
+
+/// The Taylor series of the cosine for `Power` 0, and of the sine over its angle for 1.
+template <int Power, class R>
+POINTKIT_PORTABLE R series(R square) {
+  constexpr int kLastPower = 16;  // the next term is below 2^-58 in an eighth of a turn
+  if constexpr (Power > kLastPower + 1) {
+    return R(0.0);
+  } else {
+    constexpr double kCoefficient = [] {
+      double factorial = 1;
+      for (int i = 2; i <= Power; ++i) factorial *= i;
+      return 1 / factorial;
+    }();
+    return kCoefficient - square * series<Power + 2>(square);
+  }
+}
+
+/// Libraries differ in the last bit of a sine. This one is right to that bit or the next for up to
+/// a million radians, and beyond gives some valid direction.
+template <class R>
+POINTKIT_PORTABLE void set_direction(Box<R>& box, R yaw) {
+  // Pi / 2 in pieces, of which all but the last have exact products with the quarter turns.
+  constexpr double kHigh = 0x1.921fb544p+0;
+  constexpr double kMiddle = 0x1.0b4611a6p-34;
+  constexpr double kLow = 0x1.3198a2e037073p-69;
+  constexpr double kQuartersInRadian = 0x1.45f306dc9c883p-1;
+  const R quarters = nearest_whole(yaw * kQuartersInRadian);
+  const R rest =
+      clamp(((yaw - quarters * kHigh) - quarters * kMiddle) - quarters * kLow, R(-0.8), R(0.8));
+  const R cos = series<0>(rest * rest);
+  const R sin = rest * series<1>(rest * rest);
+  const R turn = quarters - 4.0 * nearest_whole(quarters * 0.25);  // from -2 to 2
+  const auto is_odd = abs(turn) == R(1.0);
+  const R sign = select(abs(turn) > R(1.5), R(-1.0), R(1.0));
+  box.cos = select(is_odd, -turn * sin, sign * cos);
+  box.sin = select(is_odd, turn * cos, sign * sin);
+}
+
+template <class R>
+POINTKIT_PORTABLE Box<R> make_box(const Parameters<R>& given) {
+  const R zero(0.0);
+  R poison = zero;
+  for (const R& parameter : given) poison = poison + parameter * 0.0;
+  const auto has_room = min(min(given[3], given[4]), given[5]) > zero;
+  Box<R> box = {given[0],
+                given[1],
+                given[2],
+                select(has_room, given[3] * 0.5, zero) + poison,
+                select(has_room, given[4] * 0.5, zero),
+                select(has_room, given[5] * 0.5, zero),
+                zero,
+                zero};
+  set_direction(box, given[6]);
+  return box;
+}
+
+template <class R>
+struct Place {
+  R x, y, z;
+};
+
+/// The centre is subtracted first, so nothing is lost far from the origin.
+template <class R>
+POINTKIT_PORTABLE Place<R> seen_from(const Box<R>& box, const Place<R>& place) {
+  const R x = place.x - box.x;
+  const R y = place.y - box.y;
+  return {x * box.cos + y * box.sin, y * box.cos - x * box.sin, place.z - box.z};
+}
+
+/// For a solid box.
+POINTKIT_PORTABLE bool holds(const Box<double>& box, const Place<double>& point) {
+  const Place<double> local = seen_from(box, point);
+  return (abs(local.x) <= box.half_x) & (abs(local.y) <= box.half_y) & (abs(local.z) <= box.half_z);
+}
+
+/// The cells that roi_pool cuts a box into.
+struct Cells {
+  std::int64_t x, y, z;
+
+  [[nodiscard]] POINTKIT_PORTABLE std::int64_t count() const { return x * y * z; }
+
+  /// For a point that the box holds.
+  [[nodiscard]] POINTKIT_PORTABLE std::int64_t of(const Box<double>& box,
+                                                  const Place<double>& point) const {
+    const Place<double> local = seen_from(box, point);
+    return (along(local.x, box.half_x, x) * y + along(local.y, box.half_y, y)) * z +
+           along(local.z, box.half_z, z);
+  }
+
+  POINTKIT_PORTABLE static std::int64_t along(double offset, double half, std::int64_t count) {
+    const auto cells = static_cast<double>(count);
+    return static_cast<std::int64_t>(min((offset + half) * cells / (2 * half), cells - 1));
+  }
+};
+
+/// Bounds along the axes, which rule out most pairs cheaply. Rounding to float keeps the order of
+/// any two numbers, so it loses no pair.
+struct AxisBounds {
+  std::array<float, 3> low;
+  std::array<float, 3> high;
+
+  POINTKIT_PORTABLE static AxisBounds around(const Place<double>& at, const Place<double>& reach) {
+    return {{static_cast<float>(at.x - reach.x), static_cast<float>(at.y - reach.y),
+             static_cast<float>(at.z - reach.z)},
+            {static_cast<float>(at.x + reach.x), static_cast<float>(at.y + reach.y),
+             static_cast<float>(at.z + reach.z)}};
+  }
+
+  POINTKIT_PORTABLE static AxisBounds of(const Place<double>& point) {
+    const std::array at = {static_cast<float>(point.x), static_cast<float>(point.y),
+                           static_cast<float>(point.z)};
+    return {at, at};
+  }
+
+  /// What the bounds of another box must meet to cover more than `share` of this one: each side is
+  /// moved in by as much as cannot cut off that share. Sides may cross. A box that is not solid has
+  /// NaN, which meets nothing.
+  POINTKIT_PORTABLE static AxisBounds of(const Box<double>& box, double share = 0) {
+    constexpr double kSlack = 1e-5;  // well above the rounding of an IoU to float
+    const double grow = is_solid(box) ? 1 + kSlack : kNotANumber;
+    const double cos = abs(box.cos);
+    const double sin = abs(box.sin);
+    return around({box.x, box.y, box.z}, {reach(cos * box.half_x, sin * box.half_y, grow, share),
+                                          reach(sin * box.half_x, cos * box.half_y, grow, share),
+                                          reach(box.half_z, 0, grow, share)});
+  }
+
+  POINTKIT_PORTABLE static double reach(double one, double other, double grow, double share) {
+    return (one + other) * grow - 2 * share * max(one, other);
+  }
+
+  [[nodiscard]] POINTKIT_PORTABLE bool meets(const AxisBounds& other) const {
+    bool result = true;
+    for (int axis = 0; axis < 3; ++axis)
+      result &= (low[axis] <= other.high[axis]) & (high[axis] >= other.low[axis]);
+    return result;
+  }
+};
+
+}  // namespace pointkit::geometry

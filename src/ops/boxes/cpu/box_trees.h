@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ops/boxes/backend.h"
+#include "ops/boxes/simd/box_tree.h"
+#include "runtime/cpu/scratch.h"
+
+namespace pointkit::cpu {
+
+/// Boxes in a task of solving or clipping them: about 30 microseconds.
+constexpr std::int64_t kTaskBoxes = 2048;
+
+/// All rows of an array of boxes.
+class SolvedBoxes : public Scratch<simd::SolvedBox> {
+ public:
+  SolvedBoxes(const Boxes& boxes, const Context& context);
+};
+
+/// A tree for the boxes in the rows of each segment.
+class BoxTrees {
+ public:
+  BoxTrees(const simd::SolvedBox* boxes, std::span<const Segment> segments, const Context& context);
+
+  [[nodiscard]] const simd::BoxTree& operator[](std::int64_t segment) const {
+    return trees_[segment];
+  }
+
+  /// No tree has more boxes.
+  [[nodiscard]] std::int64_t largest() const { return largest_; }
+
+ private:
+  std::vector<std::int64_t> first_nodes_;
+  Scratch<simd::BoxNode> nodes_;
+  std::vector<simd::BoxTree> trees_;
+  std::int64_t largest_ = 0;
+};
+
+}  // namespace pointkit::cpu

@@ -1,0 +1,53 @@
+#include "pointkit/scatter.h"
+
+#include <algorithm>
+#include <array>
+
+#include "checks/on_host.h"
+#include "core/dispatch.h"
+#include "ops/voxels/backend.h"
+#include "ops/voxels/merging.h"
+
+namespace pointkit {
+namespace {
+
+void check_sorted(const ops::Check& check, const ConstView& idx, const Context& context) {
+  const ops::OnHost on_host(idx, context);
+  const std::int64_t position = visit_index(idx.dtype(), [&]<class Index> {
+    const auto* first = on_host.view().data<Index>();
+    return std::is_sorted_until(first, first + idx.size()) - first;
+  });
+  if (position == idx.size()) return;
+  check.fail("is_sorted is set, but ", ops::describe_element("idx", on_host.view(), position - 1),
+             " and ", ops::describe_element("idx", on_host.view(), position));
+}
+
+}  // namespace
+
+void scatter(const ConstView& values, const ConstView& idx, const ScatterOutputs& out,
+             const ScatterOptions& options, const Context& context) {
+  const ops::Check check("scatter", values, context);
+  ops::check_reducible(check, "values", values, options.reduce);
+  check.integers("idx", idx);
+  check.rank("idx", idx, {1}, "(n,)");
+  if (values.rank() == 0 || values.extent(0) != idx.size()) {
+    check.fail("values must have a row for each of the ", idx.size(),
+               " entries of idx, but has shape ", to_string(values.shape()));
+  }
+  const std::int64_t size = out.y.rank() > 0 ? out.y.extent(0) : 0;
+  ops::check_entry_count(check, "entries", idx.size());
+  check.sortable("rows", size);
+  check.output("y", out.y, values.dtype(), ops::with_rows(size, values));
+  if (out.winners) {
+    if (!is_extreme(options.reduce)) check.fail("only max and min have winners");
+    check.index_output("winners", *out.winners, out.y.shape(), idx.size());
+  }
+  if (out.counts) check.output("counts", *out.counts, DType::int32, std::array{size});
+  const std::array<Segment, 1> all = {{{{0, idx.size()}, {0, size}}}};
+  check.indices("idx", idx, all, "the result (size)");
+  if (options.is_sorted && check.checks_indices()) check_sorted(check, idx, context);
+  if (size == 0 || (out.y.size() == 0 && !out.counts)) return;
+  on_device_of(values, [&]<Device D> { backend::scatter<D>(values, idx, out, options, context); });
+}
+
+}  // namespace pointkit
