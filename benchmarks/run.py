@@ -7,6 +7,7 @@ from pathlib import Path
 
 import boxes
 import chart
+import conv
 import neighbourhoods
 import pointkit
 import scaling
@@ -63,7 +64,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     print(pointkit.build_info())
-    every_row = ROWS + neighbourhoods.ROWS + voxels.ROWS + boxes.ROWS + scoring.ROWS
+    every_row = ROWS + neighbourhoods.ROWS + voxels.ROWS + boxes.ROWS + conv.ROWS + scoring.ROWS
     if rows := [row for row in every_row if arguments.only in row.operator]:
         results = report_races("Beside the fastest peer", rows)
         if not arguments.only:
@@ -71,6 +72,7 @@ def main() -> None:
             chart.draw(with_targets, Path(arguments.native).with_name("speed.png"))
     sections: dict[str, Call] = {
         "unusual": lambda: report_races("Unusual shapes", unusual.ROWS),
+        "unusual channels": lambda: report_races("Unusual channel counts", conv.UNUSUAL_ROWS),
         "native": lambda: report_native(arguments.native),
         "growth": scaling.report_growth,
         "growth of boxes": boxes.report_growth,

@@ -65,6 +65,7 @@ NB_MODULE(_core, module) {
       nanobind::cpp_function(pointkit::bindings::park_threads_at_shutdown));
   nanobind::register_exception_translator(pointkit::bindings::translate_type_error);
   pointkit::bindings::define_boxes(module);
+  pointkit::bindings::define_conv(module);
   pointkit::bindings::define_gather(module);
   pointkit::bindings::define_pooling(module);
   pointkit::bindings::define_search(module);

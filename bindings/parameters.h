@@ -178,6 +178,7 @@ void define(nb::module_& module, std::string_view name, nb::object (*bind)(const
 #define POINTKIT_BY_NAME(operation) [](const auto&... arguments) { operation(arguments...); }
 
 void define_boxes(nb::module_& module);
+void define_conv(nb::module_& module);
 void define_gather(nb::module_& module);
 void define_pooling(nb::module_& module);
 void define_search(nb::module_& module);

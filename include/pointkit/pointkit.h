@@ -17,6 +17,7 @@
 #include "pointkit/neighbours.h"
 #include "pointkit/scatter.h"
 #include "pointkit/settings.h"
+#include "pointkit/sparse_conv.h"
 #include "pointkit/stack_group_points.h"
 #include "pointkit/unique.h"
 #include "pointkit/view.h"

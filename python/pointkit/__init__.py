@@ -18,6 +18,8 @@ from pointkit._ops.boxes.overlap import (
 )
 from pointkit._ops.boxes.points_in_boxes import BoxPoints, box_query, points_in_boxes
 from pointkit._ops.boxes.roi_pool import roi_pool, roi_pool_grad
+from pointkit._ops.conv.kernel_map import KernelMap, kernel_map
+from pointkit._ops.conv.sparse_conv import ConvGradients, sparse_conv, sparse_conv_grad
 from pointkit._ops.gather.group_points import (
     Grouped,
     gather_points,
@@ -57,9 +59,11 @@ __all__ = [
     "ChamferGradients",
     "Coalesced",
     "Comparison",
+    "ConvGradients",
     "Grouped",
     "HardVoxels",
     "Index",
+    "KernelMap",
     "Neighbours",
     "Pooled",
     "Scattered",
@@ -88,6 +92,7 @@ __all__ = [
     "get_num_threads",
     "group_points",
     "hard_voxelize",
+    "kernel_map",
     "knn",
     "nms",
     "points_in_boxes",
@@ -97,6 +102,8 @@ __all__ = [
     "roi_pool_grad",
     "scatter",
     "set_num_threads",
+    "sparse_conv",
+    "sparse_conv_grad",
     "stack_group_points",
     "stack_group_points_grad",
     "unique",

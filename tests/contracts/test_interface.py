@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from enum import EnumMeta
 from importlib import import_module
 from pathlib import Path
 
@@ -12,7 +13,7 @@ PINNED = Path(__file__).with_name("interface.txt")
 MODULES = [
     "pointkit",
     "pointkit.torch",
-    *(f"pointkit.compat.{name}" for name in ("mmcv", "openpcdet", "pytorch3d")),
+    *(f"pointkit.compat.{name}" for name in ("mmcv", "openpcdet", "pytorch3d", "spconv")),
 ]
 
 
@@ -27,6 +28,8 @@ def interface():
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             if isinstance(value, type) and issubclass(value, dict):
                 yield f"{path}{list(value.__annotations__)}"
+            elif isinstance(value, EnumMeta):
+                yield f"{path}{list(value.__members__)}"
             elif callable(value):
                 yield path + signature(value)
             if hasattr(value, "forward"):

@@ -95,8 +95,9 @@ def test_an_operator_waits_only_if_its_record_says_so(record, fakes):
     tensors = tensor_sample(record, 8)
     with fakes, Trace() as trace:
         record(*(on_gpu(*tensor.shape, dtype=tensor.dtype) for tensor in tensors))
+        forward = list(trace.calls)
         trace.run_backward()
-    assert trace.uncaptured() == [record.name] * record.waits
+    assert trace.uncaptured() == [call[0]._opname for call in forward if record.waits]
     assert len(trace.calls) > 0
 
 

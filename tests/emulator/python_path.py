@@ -3,7 +3,6 @@
 Tensors on the CPU pose as CUDA's, since the emulator can reach any memory.
 """
 
-import gc
 import weakref
 from types import SimpleNamespace
 
@@ -16,12 +15,11 @@ import pointkit
 import pointkit.torch
 from contracts import for_each_record
 from pointkit._calls import torch_call, torch_kernel
-from pointkit._calls.description import Description
+from pointkit._calls.torch_register import REGISTERED
 from pointkit.compat import openpcdet
 from support.tensors import leaves, normal
 
 CALLERS_STREAM = 0x57  # as in cuda_runtime.h
-OPERATORS = {o.binding: o for o in gc.get_objects() if issubclass(type(o), Description)}
 
 
 class OnGpu(TorchDispatchMode):
@@ -54,7 +52,8 @@ class OnGpu(TorchDispatchMode):
         if function.namespace != "pointkit":
             return function(*args, **(kwargs or {}))
         before = len(self.blocks)
-        results = torch_kernel.run_on_cuda(OPERATORS[function._opname], *args)
+        with self:  # a way of its own may call further operators
+            results = REGISTERED[function._opname].on_cuda(*args)
         self.most_blocks = max(self.most_blocks, len(self.blocks) - before)
         return results
 

@@ -21,6 +21,7 @@ class Record:
     noise: float = 0  # the same, in steps of the largest result, where terms cancel
     constant: tuple[int, ...] = ()  # the arrays of floats that get no gradient
     optional: tuple[int, ...] = ()  # the arrays that may be None
+    may_fuse: bool = False  # multiply and add, so that instruction sets differ in the last bits
     takes_any_rank: bool = False
     takes_any_dtype: bool = False
 

@@ -64,8 +64,8 @@ class Description:
         ]
         self.required = bytes(at for at, _, kind in self.arrays if not kind.startswith("optional"))
         self.optional = bytes(at for at, _, kind in self.arrays if kind.startswith("optional"))
-        # The first array of data decides the library and the device of a call.
-        self.lead, self.lead_name = next(a[:2] for a in self.arrays if a[2] == "array")
+        # The first array of data, or else of indices, decides the library and the device of a call.
+        self.lead, self.lead_name, _ = min(self.arrays, key=lambda array: array[2] != "array")
         self.kernel = link(self.binding, self.parameters, outputs, self.found_sizes)
 
     def launch(

@@ -12,7 +12,8 @@ from pointkit._calls.torch_register import REGISTERED
 
 
 def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    overload, uncaptured, check_indices, waits, summed, conditions, _ = REGISTERED[operator.binding]
+    registered = REGISTERED[operator.binding]
+    overload, uncaptured, check_indices, waits, summed, conditions, multiplied, _, _ = registered
     given = _as_tensors(operator, arguments)
     if (
         summed is not None
@@ -20,6 +21,8 @@ def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         and all(given[at] == value for at, value in conditions)
     ):
         given[summed] = given[summed].float()
+    for at in multiplied:
+        given[at] = _narrowed_under_autocast(given[at])
     if (
         uncaptured is not None
         and given[operator.lead].is_cuda
@@ -56,6 +59,14 @@ def _has_host_counts(operator: Description, given: list[Any]) -> bool:
 def _is_half_under_autocast(value: Tensor) -> bool:
     is_half = value.dtype in (torch.float16, torch.bfloat16)
     return is_half and not value.is_meta and torch.is_autocast_enabled(value.device.type)
+
+
+def _narrowed_under_autocast(value: Tensor | None) -> Tensor | None:
+    if value is None or value.is_meta or not torch.is_autocast_enabled(value.device.type):
+        return value
+    if not value.is_floating_point() or value.dtype == torch.float64:
+        return value
+    return value.to(torch.get_autocast_dtype(value.device.type))
 
 
 def _as_counts(operator: Description, name: str, value: Any, kind: str) -> Tensor:

@@ -59,6 +59,8 @@ class Registered(NamedTuple):
     waits: Callable[..., bool]
     sums: int | None
     when: tuple[tuple[int, int], ...]
+    multiplies: tuple[int, ...]
+    on_cuda: Callable[..., Any]
     derivative: "_Derivative"
 
 
@@ -70,6 +72,11 @@ def _schema_type(kind: Any) -> str:
     return _SCHEMA_TYPES[int if is_choice else kind]
 
 
+def _without_autocast(function: Callable[..., Any], *arguments: Any) -> Any:
+    with torch.autocast("cuda", enabled=False):
+        return function(*arguments)
+
+
 def register(
     operator: Description,
     *,
@@ -79,7 +86,9 @@ def register(
     derive: Callable[..., dict[str, torch.Tensor]] = lambda *_: {},
     sums: str = "",
     when: Mapping[str, int] | None = None,
+    multiplies: str = "",
     waits: Callable[..., bool] = lambda *_: False,
+    on_cuda: Callable[..., Any] | None = None,
 ) -> None:
     """Register `operator` as `torch.ops.pointkit.<binding>`. Names are separated by spaces.
 
@@ -94,12 +103,18 @@ def register(
         sums: the argument that is added up. Autocast widens it from half types, as it does for
             `torch.sum`.
         when: the values that other arguments must have for that.
+        multiplies: the arguments that autocast narrows, as it does for `torch.mm`.
         waits: says from the arguments whether a call waits for the GPU, for a reason of its own.
+        on_cuda: runs in place of the core's kernel for CUDA tensors. It gets that kernel, and then
+            the arguments.
     """
     kinds = operator.parameters
     parameters = ", ".join(f"{_schema_type(kind)} {name}" for name, kind in kinds.items())
     results = ", ".join("Tensor" for _ in operator.outputs)
     rule = _Derivative(operator, backward, through, saves, derive)
+
+    core = partial(run_on_cuda, operator)
+    for_cuda = partial(_without_autocast, on_cuda, core) if on_cuda else core
 
     def define(overload: str, tags: list[Any]) -> Any:
         name = f"pointkit::{operator.binding}.{overload}".removesuffix(".default")
@@ -110,7 +125,7 @@ def register(
             tags=[torch.Tag.pt2_compliant_tag, *tags],
         )
         torch.library.impl(name, "cpu", partial(run_on_cpu, operator), lib=_LIBRARY)
-        torch.library.impl(name, "cuda", partial(run_on_cuda, operator), lib=_LIBRARY)
+        torch.library.impl(name, "cuda", for_cuda, lib=_LIBRARY)
         torch.library.impl(name, "default", partial(refuse, operator), lib=_LIBRARY)
         torch.library.register_fake(name, partial(run_on_fakes, operator), lib=_LIBRARY)
         torch.library.register_autograd(name, rule.backward, setup_context=rule.save, lib=_LIBRARY)
@@ -127,6 +142,8 @@ def register(
         waits,
         places.get(sums),
         tuple((places[name], value) for name, value in (when or {}).items()),
+        tuple(places[name] for name in multiplies.split()),
+        for_cuda,
         rule,
     )
 

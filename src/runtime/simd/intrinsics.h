@@ -188,6 +188,20 @@ POINTKIT_INLINE void finish_streaming() { _mm_sfence(); }
 
 #endif
 
+/// a * b + c, rounded once where the instruction set can. Only convolution may use it.
+template <class T>
+POINTKIT_INLINE Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) {
+#ifdef __x86_64__
+  // To xsimd, AVX2 with these instructions is another architecture.
+  if constexpr (sizeof(a) == 32 && sizeof(T) == 4) {
+    return _mm256_fmadd_ps(a, b, c);
+  } else if constexpr (sizeof(a) == 32) {
+    return _mm256_fmadd_pd(a, b, c);
+  } else
+#endif
+    return xsimd::fma(a, b, c);
+}
+
 /// xsimd::reduce_max by halving, which avoids its slow permutes across the whole vector.
 template <class T, class A>
 POINTKIT_INLINE T greatest_lane(xsimd::batch<T, A> values) {

@@ -48,3 +48,12 @@ std::int64_t sort_rows<Device::cpu>(const ConstView& x, const Survey& survey,
 }
 
 }  // namespace pointkit::backend
+
+namespace pointkit::cpu {
+
+SortedKeys::SortedKeys(std::span<const std::uint64_t> keys, const Context& context)
+    : keys_(view(keys)),
+      survey_(keys.empty() ? Survey{} : backend::survey_rows<Device::cpu>(keys_, context)),
+      runs_(keys_.size(), survey_, keys_of(keys_), context) {}
+
+}  // namespace pointkit::cpu

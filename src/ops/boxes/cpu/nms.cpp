@@ -19,12 +19,10 @@ void order_by(std::int64_t count, const KeyOf& key_of, const Context& context, s
               std::vector<Segment>* groups = nullptr) {
   const Scratch<std::uint64_t> memory(context, count);
   for (std::int64_t i = 0; i < count; ++i) memory.data()[i] = key_of(i);
-  const ConstView keys = view(memory.data(), {count});
-  const Survey survey = backend::survey_rows<Device::cpu>(keys, context);
-  const Runs runs(count, survey, keys_of(keys), context);
+  const SortedKeys runs(std::span(memory.data(), count), context);
   const simd::RunArrays sorted = runs.arrays();
   for (std::int64_t i = 0; i < count; ++i) order[i] = static_cast<std::int32_t>(sorted.entry_at(i));
-  for (std::int64_t run = 0; groups != nullptr && run < runs.count(); ++run)
+  for (std::int64_t run = 0; groups != nullptr && run < runs.run_count(); ++run)
     groups->push_back({{}, {sorted.starts[run], sorted.starts[run + 1]}});
 }
 

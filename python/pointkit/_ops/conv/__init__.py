@@ -1,0 +1,1 @@
+"""Sparse convolution: maps between sites, and the products along them."""

@@ -1,0 +1,147 @@
+"""Modules that need no map."""
+
+from collections import OrderedDict
+from enum import Enum
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pointkit.compat.spconv._tensor import SparseConvTensor
+
+
+class ConvAlgo(Enum):
+    """A hint to spconv, which changes nothing here."""
+
+    Native = 0
+    MaskImplicitGemm = 1
+    MaskSplitImplicitGemm = 2
+
+
+class SparseModule(nn.Module):
+    """`SparseSequential` hands such a module the whole `SparseConvTensor`."""
+
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__()
+        self.name = name
+
+
+class _OnFeatures(nn.Module):
+    def forward(self, input: Any) -> Any:
+        if isinstance(input, SparseConvTensor):
+            return input.replace_feature(super().forward(input.features))
+        return super().forward(input)
+
+
+class SparseBatchNorm(_OnFeatures, nn.BatchNorm1d):
+    pass
+
+
+class SparseReLU(_OnFeatures, nn.ReLU):
+    pass
+
+
+class SparseIdentity(_OnFeatures, nn.Identity):
+    pass
+
+
+class Identity(nn.Identity):
+    pass
+
+
+def is_spconv_module(module: nn.Module) -> bool:
+    return isinstance(module, (SparseModule, SparseBatchNorm, SparseReLU))
+
+
+class SparseSequential(SparseModule):
+    """As `nn.Sequential`. Ordinary modules get the features, and are skipped if there are none."""
+
+    def __init__(self, *args: Any, **kwargs: nn.Module) -> None:
+        super().__init__()
+        is_named = len(args) == 1 and isinstance(args[0], OrderedDict)
+        for name, module in [*(args[0].items() if is_named else enumerate(args)), *kwargs.items()]:
+            if str(name) in self._modules:
+                raise ValueError(f"SparseSequential: two modules are named {name!r}")
+            self.add(module, str(name))
+
+    def add(self, module: nn.Module, name: str | None = None) -> None:
+        if name is None and (name := str(len(self))) in self._modules:
+            raise KeyError(f"SparseSequential: a module is named {name!r} already")
+        self.add_module(name, module)
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+    def __getitem__(self, idx: int) -> Any:
+        return list(self._modules.values())[idx]
+
+    def forward(self, input: Any) -> Any:
+        for module in map(self.__getitem__, range(len(self))):
+            if is_spconv_module(module) or not isinstance(input, SparseConvTensor):
+                input = module(input)
+            elif len(input.indices) > 0:
+                input = input.replace_feature(module(input.features))
+        return input
+
+
+class ToDense(SparseModule):
+    def forward(self, x: SparseConvTensor) -> Tensor:
+        return x.dense()
+
+
+def _aligned_features(layer: str, tensors: list[SparseConvTensor]) -> list[Tensor]:
+    if len({(len(x.indices), *x.spatial_shape) for x in tensors}) != 1:
+        raise ValueError(f"{layer}: all tensors must have the same sites and spatial_shape")
+    return [x.features for x in tensors]
+
+
+class AddTable(SparseModule):
+    def forward(self, input: list[SparseConvTensor]) -> SparseConvTensor:
+        first, *rest = _aligned_features("AddTable", input)
+        return input[0].replace_feature(sum(rest, first))
+
+
+class JoinTable(SparseModule):
+    def forward(self, input: list[SparseConvTensor]) -> SparseConvTensor:
+        return input[0].replace_feature(torch.cat(_aligned_features("JoinTable", input), 1))
+
+
+class ConcatTable(SparseModule):
+    def add(self, module: nn.Module) -> "ConcatTable":
+        self.add_module(str(len(self._modules)), module)
+        return self
+
+    def forward(self, input: Any) -> list[Any]:
+        return [module(input) for module in self._modules.values() if module is not None]
+
+
+class SiteLayer(SparseModule):
+    """What convolutions and poolings share."""
+
+    ndim: int
+    max_num_voxels_during_training: Tensor
+
+    def _keep_voxel_count(self, is_kept: bool) -> None:
+        self.record_voxel_count = is_kept
+        if is_kept:
+            self.register_buffer(
+                "max_num_voxels_during_training", torch.zeros(1, dtype=torch.int32)
+            )
+
+    def get_max_num_voxels(self) -> Tensor | None:
+        return self.max_num_voxels_during_training if self.record_voxel_count else None
+
+    def _counted(self, y: SparseConvTensor) -> SparseConvTensor:
+        if self.record_voxel_count:
+            self.max_num_voxels_during_training.clamp_(min=len(y.indices))
+        return y
+
+    def _check_input(self, x: Any) -> None:
+        layer = type(self).__name__
+        if not isinstance(x, SparseConvTensor):
+            raise TypeError(f"{layer}: input must be a SparseConvTensor, but is {type(x).__name__}")
+        if len(x.spatial_shape) != self.ndim or len(x.features) != len(x.indices):
+            raise ValueError(
+                f"{layer}: input must have {self.ndim} axes and a row of features for each site, but "
+                f"has features {tuple(x.features.shape)} and indices {tuple(x.indices.shape)}"
+            )
