@@ -11,7 +11,6 @@ from torch import Tensor
 import pointkit
 from harness import Call, Race, Row, sweeps
 from pointkit.compat import spconv as ours
-from scaling import with_threads
 from voxels import SECOND
 
 GRID = [41, 1600, 1408]
@@ -55,10 +54,12 @@ def backbone(library: Any) -> Any:
 
 def on_one_thread(call: Callable[..., Any], *arguments: Any) -> Any:
     """spconv's sums are wrong on more."""
-    before = torch.get_num_threads()
+    before = torch.get_num_threads()  # the two share OpenMP's setting
     torch.set_num_threads(1)
-    result = with_threads(1, partial(call, *arguments))
+    pointkit.set_num_threads(1)
+    result = call(*arguments)
     torch.set_num_threads(before)
+    pointkit.set_num_threads(before)
     return result
 
 

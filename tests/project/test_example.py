@@ -56,3 +56,11 @@ def test_proposals_are_thinned_and_drawn_and_no_picture_is_overwritten(sweep, tm
     assert int(re.match(r"kept 30 of 6000 proposals, which hold (\d+) points", printed)[1]) > 5000
     assert (tmp_path / "boxes.png").read_bytes().startswith(b"\x89PNG")
     assert b"exists" in subprocess.run(command, cwd=tmp_path, capture_output=True).stderr
+
+
+def test_the_u_net_learns_and_two_runs_end_with_the_same_weights(sweep):
+    command = [sys.executable, SCRIPT.with_name("sparse_unet.py"), sweep, "--steps", "12"]
+    first, second = (subprocess.check_output(command, text=True) for _ in range(2))
+    learned, guessed = map(int, re.findall(r"(\d+)%", first))
+    assert learned > guessed + 15
+    assert first == second

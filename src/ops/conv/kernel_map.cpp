@@ -6,6 +6,7 @@
 
 #include "checks/entries.h"
 #include "checks/on_host.h"
+#include "core/dispatch.h"
 #include "engines/sort/backend.h"
 #include "ops/conv/backend.h"
 
@@ -100,7 +101,23 @@ struct Sites {
   PerColumn<Range> cells = {};
 };
 
+/// As the outputs of an earlier map do.
+bool ascends_strictly(const ConstView& coords) {
+  const std::int64_t columns = coords.extent(1);
+  return visit_index(coords.dtype(), [&]<class Cell> {
+    const Cell* end = coords.data<Cell>() + coords.size();
+    for (const Cell* row = coords.data<Cell>() + columns; row < end; row += columns) {
+      std::int64_t rise = 0;  // an earlier column outweighs all later ones
+      for (std::int64_t i = 0; i < columns; ++i)
+        rise = 2 * rise + (row[i] > row[i - columns] ? 1 : 0) - (row[i] < row[i - columns] ? 1 : 0);
+      if (rise <= 0) return false;
+    }
+    return true;
+  });
+}
+
 void check_distinct(const ops::Check& check, const Sites& sites, const Context& context) {
+  if (!check.on_gpu() && ascends_strictly(sites.coords)) return;
   const std::int64_t distinct = on_device_of(sites.coords, [&]<Device D> {
     return backend::sort_rows<D>(sites.coords, sites.survey, 0, context, [](const SortedRuns&) {});
   });

@@ -26,7 +26,7 @@ class HitFinder {
 
   HitFinder(const BoxesAndPoints& scene, Owning owning, const Context& context);
 
-  [[nodiscard]] const simd::PointRows& points() const { return points_; }
+  [[nodiscard]] const simd::ScenePoints& points() const { return points_; }
   [[nodiscard]] int workers() const { return workers_; }
   /// No task has more.
   [[nodiscard]] std::int64_t most_boxes() const { return trees_.largest(); }
@@ -51,7 +51,7 @@ class HitFinder {
   [[nodiscard]] std::vector<Task> plan_tasks(Owning owning) const;
 
   Converted converted_;
-  simd::PointRows points_;
+  simd::ScenePoints points_;
   SolvedBoxes boxes_;
   std::vector<Segment> segments_;
   BoxTrees trees_;

@@ -32,7 +32,7 @@ std::int64_t find_boxes(const BoxTree& tree, const geometry::AxisBounds& bounds,
                         std::int32_t* found);
 
 /// Rows of float32 or float64 that start with x y z, or if they are flat with x y.
-struct PointRows {
+struct ScenePoints {
   Source data;
   std::int64_t columns;
   bool is_flat;
@@ -46,7 +46,7 @@ struct PointRows {
 
 /// idx[row] = the first box that holds that point, or -1.
 template <Isa>
-void find_first_boxes(const BoxTree& tree, const PointRows& points, Range rows, Target idx);
+void find_first_boxes(const BoxTree& tree, const ScenePoints& points, Range rows, Target idx);
 
 struct Hit {
   std::int64_t row;
@@ -59,6 +59,6 @@ constexpr std::int64_t kEnoughHits = 512;
 /// Lists pairs of a point and a box that holds it, point by point, and returns their number. It
 /// moves `rows.begin` past the points that are done.
 template <Isa>
-std::int64_t find_hits(const BoxTree& tree, const PointRows& points, Range& rows, Hit* hits);
+std::int64_t find_hits(const BoxTree& tree, const ScenePoints& points, Range& rows, Hit* hits);
 
 }  // namespace pointkit::cpu::simd

@@ -14,6 +14,9 @@ namespace {
 constexpr int kTileRows = 6;
 constexpr int kTileVectors = kIsa == Isa::avx512 || XSIMD_WITH_NEON64 ? 4 : 2;
 
+/// Of a row that is prefetched. From there on, the hardware follows.
+constexpr std::int64_t kMostAheadBytes = 512;
+
 /// sums[r] += the sum over k of `scalar(r, k)` times row k of a panel. It starts from zero and adds
 /// row after row at the end, so two rows of sums may be the same.
 template <int Rows, int Vectors, class T, class Scalar, class SumRow>
@@ -78,7 +81,6 @@ void multiply_all(const T* x, const T* matrix, const Panels panels, const RowPai
                   std::int64_t count, T* sums) {
   // As many panels at once as stay in the first-level cache, while the pairs go by.
   constexpr std::int64_t kCachedBytes = 16384;
-  constexpr std::int64_t kMostAheadBytes = 512;
   const std::int64_t row_bytes = panels.rows * static_cast<std::int64_t>(sizeof(T));
   const std::int64_t block =
       panels.width * larger(kCachedBytes / larger(panels.width * row_bytes, 1), 1);
@@ -110,11 +112,14 @@ void add_to_panel(const T* x, const T* y, const RowPair* pairs, std::int64_t cou
   for (std::int64_t i = 0; i < count; ++i) {
     const T* from = y + pairs[i].to * panels.columns + column;
     if (taken == kWidth) {
-      std::memcpy(&staged[i * kWidth], from, kWidth * sizeof(T));
+      for (int v = 0; v < kWidth; v += kLanes<T>)
+        load(from + v).store_aligned(&staged[i * kWidth + v]);
     } else {
       std::memcpy(&staged[i * kWidth], from, taken * sizeof(T));
     }
     rows[i] = x + pairs[i].from * panels.rows;
+    if (column == 0) prefetch(rows[i], 0, smaller(panels.rows * sizeof(T), kMostAheadBytes));
+    prefetch(from, kWidth * sizeof(T));
   }
   T* panel = matrix + column * panels.rows;
   std::int64_t done = 0;
@@ -145,6 +150,9 @@ std::int64_t list_pairs<kIsa>(Source idx, std::int64_t positions, std::int64_t p
                               std::int64_t limit, RowPair* pairs) {
   return visit_index(idx.dtype, [&]<class Index> {
     const Index* column = idx.as<Index>() + rows.begin * positions + position;
+    // Each position asks for its share of the rows that come next.
+    const std::int64_t share = rows.size() * size_of(idx.dtype);
+    prefetch(column - position, share * (positions + position), share);
     std::int64_t count = 0;
 #pragma GCC unroll 4
     for (std::int64_t row = 0, size = rows.size(); row < size; ++row) {
