@@ -19,6 +19,10 @@ void define_gather(nb::module_& module) {
     return p.calling(group_points, p.array("features"), p.array("idx"), p.output("y"),
                      gather_options(p), p.checking_context());
   });
+  define(module, "gather_points_grad", [](const Parameters& p) {
+    return p.calling(gather_points_grad, p.array("grad_y"), p.array("idx"),
+                     p.output("grad_features"), gather_options(p), p.checking_context());
+  });
   define(module, "group_points_grad", [](const Parameters& p) {
     return p.calling(group_points_grad, p.array("grad_y"), p.array("idx"),
                      p.output("grad_features"), p.get<std::optional<std::int64_t>>("first_channel"),

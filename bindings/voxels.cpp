@@ -52,6 +52,17 @@ void define_voxels(nb::module_& module) {
                               p.reduce(), p.optional_array("counts")),
         p.checking_context());
   });
+  define(module, "voxel_cells", [](const Parameters& p) {
+    return p.calling(voxel_cells, p.array("points"), p.get<VoxelSize>("voxel_size"),
+                     p.get<Bounds>("bounds"), p.output("cells"), p.get<bool>("zyx"),
+                     Parameters::context());
+  });
+  define(module, "voxel_query", [](const Parameters& p) {
+    return p.calling(voxel_query, p.array("query"), p.array("points"), p.array("cells"),
+                     p.array("grid"), p.output("idx"),
+                     make<VoxelWindow>(p.get<Shape>("reach"), p.get<double>("radius")),
+                     p.checking_context());
+  });
   define(module, "hard_voxelize", [](const Parameters& p) {
     return p.calling(
         POINTKIT_BY_NAME(hard_voxelize), p.array("points"), p.get<VoxelSize>("voxel_size"),

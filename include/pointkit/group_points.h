@@ -43,7 +43,10 @@ void query_and_group(const ConstView& query, const ConstView& points,
                      const Ball& ball, bool normalize = false, const GatherOptions& options = {},
                      const Context& context = {});
 
-/// The gradient of group_points, and with S of 1 of gather_points.
+void gather_points_grad(const ConstView& grad_y, const ConstView& idx, const View& grad_features,
+                        const GatherOptions& options = {}, const Context& context = {});
+
+/// The gradient of group_points.
 ///
 /// @param first_channel if given, `grad_y` is laid out like `grouped` of query_and_group, and its
 ///                      channels from this one on belong to the features

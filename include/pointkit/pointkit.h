@@ -21,4 +21,5 @@
 #include "pointkit/stack_group_points.h"
 #include "pointkit/unique.h"
 #include "pointkit/view.h"
+#include "pointkit/voxel_query.h"
 #include "pointkit/voxelize.h"

@@ -44,6 +44,12 @@ std::int64_t voxelize(const ConstView& points, const VoxelSize& voxel_size,
                       const VoxelizeOutputs& out, const VoxelizeOptions& options = {},
                       const Context& context = {});
 
+/// Each point's cell, or three times -1 outside the bounds.
+///
+/// @param cells (N, 3) or (B, N, 3), int32 or int64: x y z, or with `zyx` the other way round
+void voxel_cells(const ConstView& points, const VoxelSize& voxel_size, const Bounds& bounds,
+                 const View& cells, bool zyx = false, const Context& context = {});
+
 struct HardVoxelizeOutputs {
   View voxels;  ///< (V, max_points, F), the dtype of the points, filled up with zeros
   View coords;

@@ -20,6 +20,12 @@ from pointkit._ops.boxes.points_in_boxes import BoxPoints, box_query, points_in_
 from pointkit._ops.boxes.roi_pool import roi_pool, roi_pool_grad
 from pointkit._ops.conv.kernel_map import KernelMap, kernel_map
 from pointkit._ops.conv.sparse_conv import ConvGradients, sparse_conv, sparse_conv_grad
+from pointkit._ops.gather.gradients import (
+    WeightedGradients,
+    gather_points_grad,
+    group_points_grad,
+    weighted_gather_grad,
+)
 from pointkit._ops.gather.group_points import (
     Grouped,
     gather_points,
@@ -48,7 +54,8 @@ from pointkit._ops.voxels.coalesce import Coalesced, coalesce
 from pointkit._ops.voxels.coalesce_sparse import SparseEntries, coalesce_sparse
 from pointkit._ops.voxels.scatter import Scattered, scatter
 from pointkit._ops.voxels.unique import Unique, unique, unique_consecutive
-from pointkit._ops.voxels.voxelize import HardVoxels, Voxels, hard_voxelize, voxelize
+from pointkit._ops.voxels.voxel_query import voxel_query
+from pointkit._ops.voxels.voxelize import HardVoxels, Voxels, hard_voxelize, voxel_cells, voxelize
 from pointkit._settings import BuildInfo, build_info, get_num_threads, set_num_threads
 
 __all__ = [
@@ -70,6 +77,7 @@ __all__ = [
     "SparseEntries",
     "Unique",
     "Voxels",
+    "WeightedGradients",
     "__version__",
     "adaptive_max_pool3d",
     "adaptive_max_pool3d_grad",
@@ -89,8 +97,10 @@ __all__ = [
     "compare",
     "farthest_point_sample",
     "gather_points",
+    "gather_points_grad",
     "get_num_threads",
     "group_points",
+    "group_points_grad",
     "hard_voxelize",
     "kernel_map",
     "knn",
@@ -108,8 +118,11 @@ __all__ = [
     "stack_group_points_grad",
     "unique",
     "unique_consecutive",
+    "voxel_cells",
+    "voxel_query",
     "voxelize",
     "weighted_gather",
+    "weighted_gather_grad",
     "write_points",
 ]
 

@@ -13,6 +13,7 @@ PINNED = Path(__file__).with_name("interface.txt")
 MODULES = [
     "pointkit",
     "pointkit.torch",
+    "pointkit.compat",
     *(f"pointkit.compat.{name}" for name in ("mmcv", "openpcdet", "pytorch3d", "spconv")),
 ]
 
@@ -50,7 +51,7 @@ def test_every_other_module_is_private():
         for module in pkgutil.walk_packages(pointkit.__path__, "pointkit.")
         if "._" not in module.name
     ]
-    assert sorted(found) == sorted([*MODULES[1:], "pointkit.compat"])
+    assert sorted(found) == sorted(MODULES[1:])
 
 
 def test_a_public_module_shows_no_helper():

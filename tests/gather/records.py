@@ -2,7 +2,7 @@ import numpy as np
 
 import pointkit
 from gather import oracles
-from support.oracles import sum_dtype
+from support.oracles import scatter_add, sum_dtype
 from support.records import Case, Record, by_cloud, rows_of, two_stacks
 
 
@@ -46,6 +46,36 @@ def weighted_gather(draw):
     terms = oracles.group_points(features, idx).astype(real) * weights[..., None].astype(real)
     total = np.where(idx[..., None] >= 0, terms, 0).cumsum(1)[:, -1] + 0
     return Case((features, idx, weights), {}, [total.astype(draw.dtype)])
+
+
+def group_points_grad(draw):
+    features, n, idx, m = stacked_groups(draw)
+    grad = draw.values(*idx.shape, features.shape[1])
+    expected = oracles.stack_group_points_grad(grad.transpose(0, 2, 1), n, idx, m)
+    return Case((grad, idx, len(features)), {"query_counts": m, "point_counts": n}, [expected])
+
+
+def gather_points_grad(draw):
+    features, idx = one_cloud(draw)
+    grad = draw.values(len(idx), features.shape[1])
+    expected = scatter_add(idx[:, 0], grad, len(features), sum_dtype(grad)).T[None]
+    return Case(
+        (grad.T[None], idx[None, :, 0], len(features)), {"channels_first": True}, [expected]
+    )
+
+
+def weighted_gather_grad(draw):
+    """On small whole numbers, whose sums are exact in any order."""
+    features, idx = one_cloud(draw)
+    shapes = features.shape, idx.shape, (len(idx), features.shape[1])
+    features, weights, grad = (draw.rng.integers(-3, 4, shape) for shape in shapes)
+    spread = np.zeros((len(features) + 1, features.shape[1]), int)
+    np.add.at(spread, idx, weights[..., None] * grad[:, None])
+    expected = spread[:-1], (oracles.group_points(features, idx) * grad[:, None]).sum(-1)
+    features, weights, grad, *expected = (
+        a.astype(draw.dtype) for a in (features, weights, grad, *expected)
+    )
+    return Case((features, idx, weights, grad), {}, expected)
 
 
 def query_and_group(draw):
@@ -93,6 +123,31 @@ RECORDS = [
         lambda s: (s.values(s.size, 50), s.indices(s.size, 5), s.values(s.size, 5)),
         weighted_gather,
         differentiable=True,
+    ),
+    Record(
+        pointkit.gather_points_grad,
+        lambda s: (s.values(s.size, 50), s.indices(s.size)),
+        gather_points_grad,
+        differentiable=False,
+        call=lambda grad, idx: pointkit.gather_points_grad(grad, idx, rows_of(idx)),
+    ),
+    Record(
+        pointkit.group_points_grad,
+        lambda s: (s.values(s.size, 5, 50), s.indices(s.size, 5)),
+        group_points_grad,
+        differentiable=False,
+        call=lambda grad, idx: pointkit.group_points_grad(grad, idx, rows_of(idx)),
+    ),
+    Record(
+        pointkit.weighted_gather_grad,
+        lambda s: (
+            s.values(s.size, 9),
+            s.indices(s.size, 5),
+            s.values(s.size, 5),
+            s.values(s.size, 9),
+        ),
+        weighted_gather_grad,
+        differentiable=False,
     ),
     Record(
         pointkit.query_and_group,

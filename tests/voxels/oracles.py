@@ -80,3 +80,15 @@ def scatter(values, idx, size, reduce):
             members = values[entries].astype(np.float64 if values.dtype.kind != "i" else np.int64)
             winners[row] = entries[getattr(members, f"arg{reduce}")(axis=0)]
     return (y, winners) if reduce in ("max", "min") else (y,)
+
+
+def voxel_query(query, points, cells, grid, reach, radius, k):
+    real = np.float64 if query.dtype == np.float64 else np.float32
+    idx, places = np.full((len(query), k), -1), np.moveaxis(np.indices(grid.shape), 0, -1)
+    for slots, centre, cell in zip(idx, query.astype(real), cells, strict=True):
+        rows = grid[(np.abs(places - cell) <= [0, *reach]).all(-1) & (grid >= 0)]
+        offsets = points[rows].astype(real) - centre
+        is_near = np.square(offsets).cumsum(1)[:, -1] <= real(radius) ** 2
+        hits = rows[is_near & np.isfinite(offsets).all(1)][:k]
+        slots[: len(hits)] = hits
+    return idx

@@ -69,6 +69,32 @@ def hard_voxelize(draw):
     return Case((points, size, np.array(bounds), *limits), {}, expected)
 
 
+def voxel_cells(draw):
+    (points, size), bounds, zyx = (
+        points_and_size(draw),
+        [-2, -1, -3, 2.2, 3, 1],
+        draw.one_of([False, True]),
+    )
+    cells, kept = oracles.cells(points, size, bounds)
+    expected = np.where(kept[:, None], cells[:, :: -1 if zyx else 1], -1)
+    return Case((points, size, np.array(bounds)), {"zyx": zyx}, [expected])
+
+
+def voxel_query(draw):
+    query, points = (draw.values(count, 3) for count in (draw.few(), draw.size()))
+    shape = 2, draw.few(), 3, draw.one_of([1, 7, 70])
+    grid = draw.indices([len(points)] * 2, *shape[1:])
+    grid[draw.rng.random(shape) < draw.one_of([0, 0.9])] = -1
+    cells = draw.rng.integers(-1, np.add(shape, 1), (len(query), 4))
+    window = np.array([draw.few(), 1, draw.few()]), draw.one_of([0, 2, 3000, np.inf]), draw.few()
+    arguments = query, points, cells, grid, *window
+    return Case(arguments, {}, [oracles.voxel_query(*arguments)])
+
+
+def windows(sample):
+    return *sample.clouds(), sample.indices(sample.size, 4) % 2, sample.indices(2, 3, 4, 5)
+
+
 def with_repeats(sample, *trailing):
     return (np.round(sample.values(sample.size, *trailing) * 3),)
 
@@ -121,6 +147,20 @@ RECORDS = [
         differentiable=True,
         call=lambda x: pointkit.voxelize(x, 0.3),
         waits=True,
+    ),
+    Record(
+        pointkit.voxel_cells,
+        lambda sample: sample.clouds()[:1],
+        voxel_cells,
+        differentiable=False,
+        call=lambda x: pointkit.voxel_cells(x, 0.5, (-2, -2, -2, 2, 2, 2)),
+    ),
+    Record(
+        pointkit.voxel_query,
+        windows,
+        voxel_query,
+        differentiable=False,
+        call=lambda *arrays: pointkit.voxel_query(*arrays, 1, 2.0, 5),
     ),
     Record(
         pointkit.hard_voxelize,

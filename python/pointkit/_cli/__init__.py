@@ -13,6 +13,7 @@ from typing import NoReturn
 
 import pointkit
 from pointkit._cli.files import EXPECTED_ERRORS, one_line
+from pointkit.compat._libraries import LIBRARIES
 
 _INTERRUPTED = 130
 
@@ -28,6 +29,26 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser(
         "info", help="print the version, instruction sets, threads and CUDA support"
     )
+
+    summary = "run a script with pointkit in place of mmcv's, OpenPCDet's and spconv's kernels"
+    running = commands.add_parser("run", help=summary, description=summary, allow_abbrev=False)
+    running.add_argument(
+        "--cuda-as-cpu", action="store_true", help="without a GPU, let .cuda() stay on the CPU"
+    )
+    running.add_argument(
+        "--replace",
+        action="append",
+        default=[],
+        choices=LIBRARIES,
+        dest="libraries",
+        metavar="LIBRARY",
+        help="stand in for this one even if it is installed: %(choices)s; may be repeated",
+    )
+    running.add_argument(
+        "-m", action="store_true", dest="is_module", help="SCRIPT is a module's name"
+    )
+    # One list, since argparse would take a "--" that follows the script for its own.
+    running.add_argument("words", nargs=argparse.PARSER, metavar="SCRIPT", help="and its arguments")
 
     def reading(name: str, summary: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -123,6 +144,9 @@ def _ended_as_by_ctrl_c() -> Iterator[None]:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(argv))
     command = arguments.pop("command")
+    if command == "run":  # its errors, signals and streams are the script's own
+        import_module("pointkit._cli.run").run(**arguments)
+        return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name can be any bytes
     try:

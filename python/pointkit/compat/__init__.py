@@ -1,1 +1,10 @@
-"""Drop-ins for the point operators of `pytorch3d`, `mmcv` and `openpcdet`. They need PyTorch."""
+"""Drop-ins for other libraries' point operators, and `install`, which supplies them by those
+libraries' own names. All but `install` need PyTorch.
+"""
+
+from pointkit import _pickles
+from pointkit.compat._install import install
+
+__all__ = ["install"]
+
+_pickles.publish(__name__)

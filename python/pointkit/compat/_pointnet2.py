@@ -31,3 +31,46 @@ def group_stacked(features: Tensor, feature_counts: Tensor, idx: Tensor, counts:
         features, feature_counts, idx, counts, check_indices=False
     )
     return grouped
+
+
+def ball(query: Tensor, points: Tensor, radius: float, k: int, **options: Any) -> Tensor:
+    """With -1 in spare slots."""
+    idx: Tensor = pointkit.ball_query(
+        query.detach(), points.detach(), radius, k, index_dtype=torch.int32, **options
+    ).idx
+    return idx
+
+
+def marking_empty(idx: Tensor) -> Tensor:
+    """A short ball repeats its first hit. An empty one is -1 and then zeros."""
+    return torch.cat([idx[:, :1], repeat_first(idx)[:, 1:].clamp(min=0)], dim=1)
+
+
+def fill_nearest(query: Tensor, points: Tensor, dist: Tensor, idx: Tensor, **counts: Any) -> None:
+    """With squared distances."""
+    found = pointkit.knn(
+        query.detach(), points.detach(), idx.shape[-1], index_dtype=torch.int32, **counts
+    )
+    dist.copy_(found.dist)
+    idx.copy_(found.idx.clamp(min=0))
+
+
+def add_interpolation_grad(
+    grad: Tensor, idx: Tensor, weights: Tensor, grad_features: Tensor
+) -> None:
+    """Channels come first where `idx` has a batch axis. The features' values do not matter here."""
+    grad_features += pointkit.weighted_gather_grad(
+        grad_features,
+        idx,
+        weights.detach(),
+        grad.to(grad_features.dtype),
+        channels_first=idx.ndim == 3,
+    ).grad_features
+
+
+def add_stacked_grad(
+    grad: Tensor, feature_counts: Tensor, idx: Tensor, counts: Tensor, grad_features: Tensor
+) -> None:
+    grad_features += pointkit.stack_group_points_grad(
+        grad, feature_counts, idx, counts, len(grad_features), check_indices=False
+    )

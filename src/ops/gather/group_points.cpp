@@ -79,6 +79,29 @@ void run_gather(std::string_view name, const ConstView& features, const ConstVie
                [&]<Device D> { backend::group_points<D>(features, idx, gather, y, context); });
 }
 
+void run_gather_grad(std::string_view name, const ConstView& grad_y, const ConstView& idx,
+                     bool has_slots, const View& grad_features,
+                     std::optional<std::int64_t> first_channel, const GatherOptions& options,
+                     const Context& context) {
+  const ops::Check check(name, grad_y, context);
+  check.floats("grad_y", grad_y);
+  check.rank("grad_y", grad_y, {idx.rank() + 1}, "(..., C), one axis more than idx");
+  const Gather gather = checked_gather(check, grad_features, idx, has_slots, options);
+  if (first_channel && !in_range(*first_channel, kMaxCloudSize))
+    check.fail("first_channel is ", *first_channel);
+  check.output("grad_y", grad_y, grad_features.dtype(),
+               first_channel ? grouped_shape(idx, gather, *first_channel)
+                             : with_channels(idx.shape(), gather));
+  check_scatter(check, idx, gather);
+  if (grad_features.size() == 0) return;
+  const auto groups = first_channel || gather.channels_first
+                          ? std::optional(Groups::of(gather, first_channel.value_or(0)))
+                          : std::nullopt;
+  on_device_of(grad_y, [&]<Device D> {
+    backend::group_points_grad<D>(grad_y, groups, idx, gather, grad_features, context);
+  });
+}
+
 }  // namespace
 
 void gather_points(const ConstView& features, const ConstView& idx, const View& y,
@@ -127,24 +150,17 @@ void query_and_group(const ConstView& query, const ConstView& points,
   });
 }
 
+void gather_points_grad(const ConstView& grad_y, const ConstView& idx, const View& grad_features,
+                        const GatherOptions& options, const Context& context) {
+  run_gather_grad("gather_points_grad", grad_y, idx, false, grad_features, std::nullopt, options,
+                  context);
+}
+
 void group_points_grad(const ConstView& grad_y, const ConstView& idx, const View& grad_features,
                        std::optional<std::int64_t> first_channel, const GatherOptions& options,
                        const Context& context) {
-  const ops::Check check("group_points_grad", grad_y, context);
-  const Gather gather = checked_gather(check, grad_features, idx, true, options);
-  if (first_channel && !in_range(*first_channel, kMaxCloudSize))
-    check.fail("first_channel is ", *first_channel);
-  check.output("grad_y", grad_y, grad_features.dtype(),
-               first_channel ? grouped_shape(idx, gather, *first_channel)
-                             : with_channels(idx.shape(), gather));
-  check_scatter(check, idx, gather);
-  if (grad_features.size() == 0) return;
-  const auto groups = first_channel || gather.channels_first
-                          ? std::optional(Groups::of(gather, first_channel.value_or(0)))
-                          : std::nullopt;
-  on_device_of(grad_y, [&]<Device D> {
-    backend::group_points_grad<D>(grad_y, groups, idx, gather, grad_features, context);
-  });
+  run_gather_grad("group_points_grad", grad_y, idx, true, grad_features, first_channel, options,
+                  context);
 }
 
 void weighted_gather_grad(const ConstView& features, const ConstView& idx, const ConstView& weights,

@@ -6,6 +6,7 @@
 
 #include "engines/sort/backend.h"
 #include "ops/voxels/grid.h"
+#include "ops/voxels/window_scan.h"
 #include "pointkit/scatter.h"
 #include "pointkit/voxelize.h"
 
@@ -43,7 +44,15 @@ std::int64_t sort_cells(const Voxelization& job, std::int64_t width, const Conte
                         const std::function<void(const SortedRuns&, const WriteCoords&)>& use);
 
 template <Device>
+void voxel_cells(const Voxelization& job, const View& cells, bool zyx, const Context& context);
+
+template <Device>
 std::int64_t hard_voxelize(const Voxelization& job, std::int64_t max_voxels,
                            const Allocate<HardVoxelizeOutputs>& allocate, const Context& context);
+
+template <Device>
+void voxel_query(const ConstView& query, const ConstView& points, const ConstView& cells,
+                 const ConstView& grid, const WindowScan& scan, const View& idx,
+                 const Context& context);
 
 }  // namespace pointkit::backend

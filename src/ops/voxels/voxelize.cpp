@@ -140,6 +140,18 @@ std::int64_t voxelize(const ConstView& points, const VoxelSize& voxel_size,
   return voxelize(points, voxel_size, ops::given(out), options, context);
 }
 
+void voxel_cells(const ConstView& points, const VoxelSize& voxel_size, const Bounds& bounds,
+                 const View& cells, bool zyx, const Context& context) {
+  const ops::Check check("voxel_cells", points, context);
+  const Voxelization job =
+      checked_voxelization(check, points, voxel_size, bounds, std::nullopt, context);
+  check.integers("cells", cells);
+  check.shape("cells", cells, ops::per_point(points, {3}));
+  check_cells_fit(check, job.grid, cells.dtype());
+  if (cells.size() == 0) return;
+  on_device_of(points, [&]<Device D> { backend::voxel_cells<D>(job, cells, zyx, context); });
+}
+
 std::int64_t hard_voxelize(const ConstView& points, const VoxelSize& voxel_size,
                            const Allocate<HardVoxelizeOutputs>& out,
                            const HardVoxelizeOptions& options, const Context& context) {

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pointkit._ops.gather.group_points import _group_points_grad, group_points
+from pointkit._ops.gather.gradients import group_points_grad
+from pointkit._ops.gather.group_points import group_points
 
 # The gathered rows of one chunk: enough to fill a GPU, and at most 256 MiB in float32.
 CHUNK_ELEMENTS = 2**26
@@ -65,8 +66,9 @@ def differentiate(
         part, grad = idx[rows], grad_y[rows]
         if for_features:
             spread = torch.mm(grad, matrix).view(*part.shape, features.shape[1])
-            layout = None, None, False, check_indices, list(features.shape), None
-            grad_features += _group_points_grad.run(spread, part, *layout)[0]
+            grad_features += group_points_grad(
+                spread, part, len(features), check_indices=check_indices
+            )
         if for_weight:
             gathered = group_points(features, part, check_indices=check_indices).flatten(1)
             grad_weight += torch.mm(grad.T, gathered).view(weight.shape)

@@ -11,7 +11,6 @@ from pointkit._calls.description import (
     OptionalArray,
     OptionalCounts,
     Outputs,
-    gradients,
 )
 from pointkit._calls.operator import operator
 
@@ -51,20 +50,6 @@ def _group_points(
     return _with_channels(idx.shape, features, channels_first)
 
 
-@operator("grad_features")
-def _group_points_grad(
-    grad_y: Array,
-    idx: Indices,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    channels_first: bool,
-    check_indices: bool | None,
-    features_shape: list[int],
-    first_channel: int | None,
-) -> Outputs:
-    return [(features_shape, grad_y.dtype)]
-
-
 @operator("y")
 def _weighted_gather(
     features: Array,
@@ -76,22 +61,6 @@ def _weighted_gather(
     weights: Array,
 ) -> Outputs:
     return _with_channels(idx.shape[:-1], features, channels_first)
-
-
-@operator("grad_features grad_weights")
-def _weighted_gather_grad(
-    features: Array,
-    idx: Indices,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    channels_first: bool,
-    check_indices: bool | None,
-    weights: Array,
-    grad_y: Array,
-    for_features: bool,
-    for_weights: bool,
-) -> Outputs:
-    return gradients((features, for_features), (weights, for_weights))
 
 
 @operator("grouped idx")
@@ -118,7 +87,7 @@ def _query_and_group(
     return [(shape, dtype), ((*centres, k), DTYPES[index_dtype])]
 
 
-def _options(name: str, channels_first: Any, check_indices: Any) -> tuple[bool, bool | None]:
+def gather_options(name: str, channels_first: Any, check_indices: Any) -> tuple[bool, bool | None]:
     return flag(name, "channels_first", channels_first), index_check(name, check_indices)
 
 
@@ -132,7 +101,7 @@ def gather_points(
     check_indices: bool | None = None,
 ) -> Array:
     """`y[m, c] = features[idx[m], c]`: `group_points` with one index for each row, (..., M)."""
-    options = _options("gather_points", channels_first, check_indices)
+    options = gather_options("gather_points", channels_first, check_indices)
     return _gather_points.run(features, idx, query_counts, point_counts, *options)[0]
 
 
@@ -156,7 +125,7 @@ def group_points(
     Returns:
         (..., M, S, C), or with `channels_first` (B, C, M, S), in the dtype of `features`.
     """
-    options = _options("group_points", channels_first, check_indices)
+    options = gather_options("group_points", channels_first, check_indices)
     return _group_points.run(features, idx, query_counts, point_counts, *options)[0]
 
 
@@ -174,7 +143,7 @@ def weighted_gather(
 
     `weights` are floats shaped like `idx`. The other arguments are those of `group_points`.
     """
-    options = _options("weighted_gather", channels_first, check_indices)
+    options = gather_options("weighted_gather", channels_first, check_indices)
     return _weighted_gather.run(features, idx, query_counts, point_counts, *options, weights)[0]
 
 
@@ -211,7 +180,7 @@ def query_and_group(
             points,
             query_counts,
             point_counts,
-            *_options(name, channels_first, check_indices),
+            *gather_options(name, channels_first, check_indices),
             features,
             number(name, "radius", radius),
             number(name, "min_radius", min_radius),

@@ -6,14 +6,18 @@ import torch
 from torch import Tensor
 
 from pointkit._calls.torch_register import Gradients, register, register_result
+from pointkit._ops.gather.gradients import (
+    WeightedGradients,
+    _gather_points_grad,
+    _group_points_grad,
+    _weighted_gather_grad,
+)
 from pointkit._ops.gather.group_points import (
     Grouped,
     _gather_points,
     _group_points,
-    _group_points_grad,
     _query_and_group,
     _weighted_gather,
-    _weighted_gather_grad,
 )
 from pointkit._ops.gather.stack_group_points import _stack_group_points, _stack_group_points_grad
 
@@ -31,8 +35,8 @@ def _scatter(saved: Any, grad: Tensor, idx: Tensor, first_channel: int | None = 
 
 
 def _gather_backward(saved: Any, grad: Tensor) -> Gradients:
-    grouped = grad.unsqueeze(-1 if saved.channels_first else -2)
-    return {"features": _scatter(saved, grouped, saved.idx.unsqueeze(-1))}
+    num_points = saved.shapes["features"][-1 if saved.channels_first else -2]
+    return {"features": _gather_points_grad.run(grad, saved.idx, *_options(saved), num_points)[0]}
 
 
 def _group_backward(saved: Any, grad: Tensor) -> Gradients:
@@ -87,11 +91,13 @@ def _fused_backward(saved: Any, grad: Tensor) -> Gradients:
 
 register(_gather_points, backward=_gather_backward, saves=_LAYOUT)
 register(_group_points, backward=_group_backward, saves=_LAYOUT)
+register(_gather_points_grad)
 register(_group_points_grad)
 register(_weighted_gather, backward=_weighted_backward, saves=f"{_LAYOUT} features weights")
 register(_weighted_gather_grad, through="grad_features grad_weights")
 register(_query_and_group, backward=_fused_backward, saves=f"{_LAYOUT} query points")
 register_result(Grouped)
+register_result(WeightedGradients)
 
 
 _STACKS = "features_batch_cnt indices indices_batch_cnt"

@@ -14,7 +14,14 @@ from pointkit._ops.voxels.coalesce import Coalesced, _coalesce
 from pointkit._ops.voxels.coalesce_sparse import SparseEntries, _coalesce_sparse
 from pointkit._ops.voxels.scatter import Scattered, _scatter
 from pointkit._ops.voxels.unique import Unique, _unique, _unique_consecutive
-from pointkit._ops.voxels.voxelize import HardVoxels, Voxels, _hard_voxelize, _voxelize
+from pointkit._ops.voxels.voxel_query import _voxel_query
+from pointkit._ops.voxels.voxelize import (
+    HardVoxels,
+    Voxels,
+    _hard_voxelize,
+    _voxel_cells,
+    _voxelize,
+)
 
 
 def _gather_rows(grad: Tensor, rows: Tensor) -> Tensor:
@@ -118,5 +125,7 @@ register(
     when={"reduce": SUM},
 )
 register(_hard_voxelize)
+register(_voxel_cells)
+register(_voxel_query)
 register_result(Voxels)
 register_result(HardVoxels)

@@ -4,6 +4,7 @@ import numpy as np
 
 from pointkit._calls.arguments import (
     choice,
+    flag,
     index_check,
     index_dtype_name,
     is_sequence,
@@ -80,6 +81,13 @@ def _hard_voxelize(
         (_coords_shape(points, counts, rows), DTYPES[index_dtype]),
         ((rows,), DTYPES[index_dtype]),
     ]
+
+
+@operator("cells")
+def _voxel_cells(
+    points: Array, voxel_size: list[float], bounds: list[float], zyx: bool, index_dtype: str
+) -> Outputs:
+    return [((*points.shape[:-1], 3), DTYPES[index_dtype])]
 
 
 def _voxel_size(function: str, value: Any) -> list[float]:
@@ -166,3 +174,20 @@ def hard_voxelize(
             size(name, "max_voxels", max_voxels),
         )
     )
+
+
+def voxel_cells(
+    points: Array, voxel_size: Any, bounds: Any, *, zyx: bool = False, index_dtype: Any = np.int64
+) -> Array:
+    """Each point's cell as `voxelize` finds it, (..., N, 3), or three times -1 outside `bounds`.
+
+    Nothing is sorted or merged. With `zyx` the axes come in that order, as detectors want them.
+    """
+    name = "voxel_cells"
+    return _voxel_cells.run(
+        points,
+        _voxel_size(name, voxel_size),
+        _bounds(name, bounds),
+        flag(name, "zyx", zyx),
+        index_dtype_name(name, "index_dtype", index_dtype),
+    )[0]

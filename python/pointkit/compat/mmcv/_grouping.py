@@ -2,10 +2,12 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit.compat._errors import speaks_as
 from pointkit.compat._pointnet2 import group_stacked
 from pointkit.compat.mmcv._search import ball_query, knn
 
 
+@speaks_as(idx="indices")
 def grouping_operation(
     features: Tensor,
     indices: Tensor,
@@ -19,12 +21,14 @@ def grouping_operation(
     return grouped
 
 
+@speaks_as(idx="indices")
 def gather_points(features: Tensor, indices: Tensor) -> Tensor:
     """(B, C, N) and (B, P) give (B, C, P)."""
     gathered: Tensor = pointkit.gather_points(features, indices, channels_first=True)
     return gathered
 
 
+@speaks_as(idx="indices", weights="weight")
 def three_interpolate(features: Tensor, indices: Tensor, weight: Tensor) -> Tensor:
     """(B, C, M), (B, N, 3) and (B, N, 3) give (B, C, N). The weights get no gradient."""
     mixed: Tensor = pointkit.weighted_gather(
@@ -74,6 +78,7 @@ class QueryAndGroup(torch.nn.Module):
         self.return_unique_cnt = return_unique_cnt
         self.return_grouped_idx = return_grouped_idx
 
+    @speaks_as(xyz="points_xyz", k="sample_num")
     def forward(
         self, points_xyz: Tensor, center_xyz: Tensor, features: Tensor | None = None
     ) -> Tensor | tuple[Tensor, ...]:

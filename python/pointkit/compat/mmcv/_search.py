@@ -5,15 +5,25 @@ from torch import Tensor
 
 import pointkit
 from pointkit.compat._checks import check_batches
-from pointkit.compat._pointnet2 import repeat_first, sample, three_nearest
+from pointkit.compat._errors import speaks_as
+from pointkit.compat._pointnet2 import ball, marking_empty, repeat_first, sample, three_nearest
 
 
+@speaks_as(x="xyz1", y="xyz2")
 def chamfer_distance(xyz1: Tensor, xyz2: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """(B, N, D) and (B, M, D) give squared distances both ways, and then indices both ways."""
     dist1, dist2, idx1, idx2 = pointkit.chamfer_distance(xyz1, xyz2, index_dtype=torch.int32)
     return dist1.to(xyz1.dtype), dist2.to(xyz2.dtype), idx1.clamp(min=0), idx2.clamp(min=0)
 
 
+@speaks_as(
+    query="center_xyz",
+    points="xyz",
+    radius="max_radius",
+    k="sample_num",
+    query_counts="center_xyz_batch_cnt",
+    point_counts="xyz_batch_cnt",
+)
 def ball_query(
     min_radius: float,
     max_radius: float,
@@ -32,31 +42,17 @@ def ball_query(
             f"ball_query: min_radius must be below max_radius, but they are {min_radius} and "
             f"{max_radius}"
         )
-    query, points = center_xyz.detach(), xyz.detach()
     if xyz_batch_cnt is None or center_xyz_batch_cnt is None:
         check_batches("ball_query without both counts", xyz=xyz, center_xyz=center_xyz)
-        found = pointkit.ball_query(
-            query,
-            points,
-            max_radius,
-            sample_num,
-            min_radius=min_radius,
-            keeps_centre=True,
-            index_dtype=torch.int32,
+        idx = ball(
+            center_xyz, xyz, max_radius, sample_num, min_radius=min_radius, keeps_centre=True
         )
-        return repeat_first(found.idx).clamp(min=0)
-    idx = pointkit.ball_query(
-        query,
-        points,
-        max_radius,
-        sample_num,
-        query_counts=center_xyz_batch_cnt,
-        point_counts=xyz_batch_cnt,
-        index_dtype=torch.int32,
-    ).idx
-    return torch.cat([idx[:, :1], repeat_first(idx)[:, 1:].clamp(min=0)], dim=1)
+        return repeat_first(idx).clamp(min=0)
+    counts = {"query_counts": center_xyz_batch_cnt, "point_counts": xyz_batch_cnt}
+    return marking_empty(ball(center_xyz, xyz, max_radius, sample_num, **counts))
 
 
+@speaks_as(query="center_xyz", points="xyz")
 def knn(k: int, xyz: Tensor, center_xyz: Tensor | None = None, transposed: bool = False) -> Tensor:
     """Indices (B, k, P), nearest first. Clouds are (B, N, 3), or if `transposed` (B, 3, N)."""
     check_batches("knn", xyz=xyz)
@@ -67,12 +63,14 @@ def knn(k: int, xyz: Tensor, center_xyz: Tensor | None = None, transposed: bool 
     return idx.clamp(min=0).mT.contiguous()
 
 
+@speaks_as(query="target", points="source")
 def three_nn(target: Tensor, source: Tensor) -> tuple[Tensor, Tensor]:
     """Distances, not squared, and indices into `source`, both (B, N, 3)."""
     check_batches("three_nn", target=target)
     return three_nearest(target, source)
 
 
+@speaks_as(points="points_xyz", k="num_points")
 def furthest_point_sample(points_xyz: Tensor, num_points: int) -> Tensor:
     """(B, N, 3) gives (B, num_points)."""
     check_batches("furthest_point_sample", points_xyz=points_xyz)

@@ -5,12 +5,14 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit.compat._errors import speaks_as
 
 
 def _in_float32(numbers: Any) -> Tensor:
     return torch.as_tensor(numbers, dtype=torch.float32, device="cpu")
 
 
+@speaks_as(bounds="coors_range")
 def voxelization(
     points: Tensor,
     voxel_size: Sequence[float],
@@ -29,11 +31,10 @@ def voxelization(
         )
     points, size, bounds = points.detach(), _in_float32(voxel_size), _in_float32(coors_range)
     if max_points == -1 or max_voxels == -1:
-        found = pointkit.voxelize(
-            points, size, bounds=bounds, features=points[..., :0], index_dtype=torch.int32
+        cells: Tensor = pointkit.voxel_cells(
+            points, size, bounds, zyx=True, index_dtype=torch.int32
         )
-        then_none = torch.nn.functional.pad(found.coords.flip(1), (0, 0, 0, 1), value=-1)
-        return then_none.index_select(0, found.inverse % len(then_none))
+        return cells
     voxels, coords, num_points = pointkit.hard_voxelize(
         points, size, bounds, max_points, max_voxels, index_dtype=torch.int32
     )
@@ -61,6 +62,7 @@ class Voxelization(torch.nn.Module):
         self.grid_size = ((bounds[3:] - bounds[:3]) / _in_float32(voxel_size)).round().long()
         self.pcd_shape = [1, self.grid_size[1], self.grid_size[0]]
 
+    @speaks_as(points="input", coors_range="point_cloud_range", max_points="max_num_points")
     def forward(self, input: Tensor) -> Tensor | tuple[Tensor, Tensor, Tensor]:
         limits = self.max_num_points, self.max_voxels[0 if self.training else 1]
         return voxelization(input, self.voxel_size, self.point_cloud_range, *limits)
@@ -70,6 +72,26 @@ class Voxelization(torch.nn.Module):
         return ", ".join(f"{name}={getattr(self, name)}" for name in names.split())
 
 
+def without_nan(feats: Tensor, reduce_type: str) -> Tensor:
+    is_max = reduce_type == "max" and feats.is_floating_point()
+    return feats.masked_fill(feats.isnan(), -torch.inf) if is_max else feats
+
+
+def merge_points(feats: Tensor, coors: Tensor, reduce_type: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """Also each point's row of the result, or -1."""
+    # The dropped rows become one, which sorts first.
+    dropped = (coors < 0).any(-1, keepdim=True)
+    merged = pointkit.coalesce(
+        coors.masked_fill(dropped, -1),
+        without_nan(feats, reduce_type),
+        reduce=reduce_type,
+        index_dtype=coors.dtype,
+    )
+    first = int(dropped.any())
+    return merged.values[first:], merged.indices[first:], merged.inverse - first
+
+
+@speaks_as(indices="coors", values="feats", reduce="reduce_type", index_dtype="coors")
 def dynamic_scatter(
     feats: Tensor, coors: Tensor, reduce_type: Any = "max"
 ) -> tuple[Tensor, Tensor]:
@@ -77,15 +99,7 @@ def dynamic_scatter(
 
     A row with a negative coordinate is dropped, and a maximum ignores NaN.
     """
-    if reduce_type == "max" and feats.is_floating_point():
-        feats = feats.masked_fill(feats.isnan(), -torch.inf)
-    # The dropped rows become one, which sorts first.
-    dropped = (coors < 0).any(-1, keepdim=True)
-    merged = pointkit.coalesce(
-        coors.masked_fill(dropped, -1), feats, reduce=reduce_type, index_dtype=coors.dtype
-    )
-    first = int(dropped.any())
-    return merged.values[first:], merged.indices[first:]
+    return merge_points(feats, coors, reduce_type)[:2]
 
 
 class DynamicScatter(torch.nn.Module):
@@ -98,6 +112,7 @@ class DynamicScatter(torch.nn.Module):
         self.voxel_size, self.point_cloud_range = voxel_size, point_cloud_range
         self.average_points = average_points
 
+    @speaks_as(feats="points")
     def forward(self, points: Tensor, coors: Tensor) -> tuple[Tensor, Tensor]:
         return dynamic_scatter(points, coors, "mean" if self.average_points else "max")
 

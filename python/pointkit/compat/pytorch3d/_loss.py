@@ -6,9 +6,17 @@ from torch import Tensor
 import pointkit
 from pointkit.compat._checks import check_batches
 from pointkit.compat._counts import is_within
+from pointkit.compat._errors import speaks_as
 from pointkit.compat.pytorch3d._ops import nearest, zero_spare
 
 _NAME = "chamfer_distance"
+
+_SEARCHES = [
+    speaks_as(_NAME, query=a, points=b, query_counts=f"{a}_lengths", point_counts=f"{b}_lengths")(
+        nearest
+    )
+    for a, b in ("xy", "yx")
+]
 
 
 class _Clouds(NamedTuple):
@@ -73,7 +81,10 @@ def _matches(x: _Clouds, y: _Clouds, norm: int, one_way: bool) -> list[tuple[Ten
         sides = (dist1, idx1, y), (dist2, idx2, x)
         return [(zero_spare(d[..., None], c.points, c.lengths)[..., 0], idx) for d, idx, c in sides]
     pairs = [(x, y)] if one_way else [(x, y), (y, x)]
-    found = [nearest(a.points, b.points, a.lengths, b.lengths, norm, 1) for a, b in pairs]
+    found = [
+        _SEARCHES[way](a.points, b.points, a.lengths, b.lengths, norm, 1)
+        for way, (a, b) in enumerate(pairs)
+    ]
     return [(dist[..., 0], idx[..., 0]) for dist, idx in found]
 
 
@@ -113,6 +124,7 @@ def _reduced(
     return loss.sum() / torch.where(weights.any(), weights.sum(), 1)
 
 
+@speaks_as(x_counts="x_lengths", y_counts="y_lengths")
 def chamfer_distance(
     x: Any,
     y: Any,

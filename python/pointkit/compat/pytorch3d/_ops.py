@@ -7,6 +7,7 @@ from torch import Tensor
 import pointkit
 from pointkit.compat._checks import check_batches
 from pointkit.compat._counts import is_within
+from pointkit.compat._errors import speaks_as
 
 
 class KNN(NamedTuple):
@@ -41,6 +42,7 @@ def nearest(
     return zero_spare(dist, p2, lengths2), idx
 
 
+@speaks_as(query="p1", points="p2", query_counts="lengths1", point_counts="lengths2", k="K")
 def knn_points(
     p1: Tensor,
     p2: Tensor,
@@ -59,6 +61,7 @@ def knn_points(
     return KNN(dist, idx, knn_gather(p2, idx, lengths2) if return_nn else None)
 
 
+@speaks_as(features="x", point_counts="lengths")
 def knn_gather(x: Tensor, idx: Tensor, lengths: Tensor | None = None) -> Tensor:
     """(N, M, U) and (N, L, K) give (N, L, K, U), with zeros in the slots from `lengths` on."""
     check_batches("knn_gather", x=x, idx=idx)
@@ -76,6 +79,7 @@ def knn_gather(x: Tensor, idx: Tensor, lengths: Tensor | None = None) -> Tensor:
     return after_zeros[torch.arange(len(x), device=x.device)[:, None, None], rows]
 
 
+@speaks_as(query="p1", points="p2", query_counts="lengths1", point_counts="lengths2", k="K")
 def ball_query(
     p1: Tensor,
     p2: Tensor,
@@ -96,6 +100,7 @@ def ball_query(
     )
 
 
+@speaks_as(k="K", counts="lengths")
 def sample_farthest_points(
     points: Tensor,
     lengths: Tensor | None = None,

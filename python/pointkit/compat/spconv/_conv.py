@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 import pointkit
+from pointkit.compat._errors import speaks_as
 from pointkit.compat.spconv._maps import Kernel, map_for, map_to_invert, moved, per_axis
 from pointkit.compat.spconv._modules import SiteLayer
 from pointkit.compat.spconv._tensor import SparseConvTensor
@@ -77,6 +78,7 @@ class SparseConvolution(SiteLayer):
             bound = 1 / math.sqrt(self.in_channels * math.prod(self.kernel_size))
             nn.init.uniform_(self.bias, -bound, bound)
 
+    @speaks_as(coords="indices")
     def forward(
         self, input: SparseConvTensor, add_input: SparseConvTensor | None = None
     ) -> SparseConvTensor:

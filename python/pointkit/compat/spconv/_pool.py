@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit.compat._errors import speaks_as
 from pointkit.compat.spconv._conv import PerAxis
 from pointkit.compat.spconv._maps import Kernel, SiteMap, map_for, moved, per_axis
 from pointkit.compat.spconv._modules import SiteLayer, SparseModule
@@ -40,6 +41,7 @@ class _Pool(SiteLayer):
         self.indice_key, self.algo = indice_key, algo
         self._keep_voxel_count(record_voxel_count)
 
+    @speaks_as(coords="indices")
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
         self._check_input(input)
         kernel = Kernel(self.kernel_size, self.stride, self.padding, self.dilation, [0] * self.ndim)

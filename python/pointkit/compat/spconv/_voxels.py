@@ -8,6 +8,14 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit.compat._errors import speaks_as
+
+_NAMES = {
+    "voxel_size": "vsize_xyz",
+    "bounds": "coors_range_xyz",
+    "max_points": "max_num_points_per_voxel",
+    "max_voxels": "max_num_voxels",
+}
 
 
 class _Generator:
@@ -64,12 +72,14 @@ class PointToVoxel(_Generator):
         )
         self.device = torch.device(device)
 
+    @speaks_as(points="pc", **_NAMES)
     def __call__(
         self, pc: Tensor, clear_voxels: bool = True, empty_mean: bool = False
     ) -> tuple[Tensor, Tensor, Tensor]:
         """`(voxels, indices, num_per_voxel)`. `empty_mean` fills spare slots with their voxel's mean."""
         return self._voxelize(pc, empty_mean)
 
+    @speaks_as(points="pc", **_NAMES)
     def generate_voxel_with_id(
         self, pc: Tensor, clear_voxels: bool = True, empty_mean: bool = False
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -102,9 +112,11 @@ class _HostArray:
 class Point2VoxelCPU3d(_Generator):
     """Voxels of a NumPy array. Each result gives its array by `numpy()`."""
 
+    @speaks_as(**_NAMES)
     def point_to_voxel(self, points: Any, clear_voxels: bool = True) -> tuple[Any, ...]:
         return tuple(map(_HostArray, self._voxelize(torch.tensor(points), False)))
 
+    @speaks_as(**_NAMES)
     def point_to_voxel_empty_mean(self, points: Any, clear_voxels: bool = True) -> tuple[Any, ...]:
         return tuple(map(_HostArray, self._voxelize(torch.tensor(points), True)))
 

@@ -61,7 +61,8 @@ std::int64_t find_boxes<kIsa>(const BoxTree& tree, const geometry::AxisBounds& b
 }
 
 template <>
-void find_first_boxes<kIsa>(const BoxTree& tree, const ScenePoints& points, Range rows, Target idx) {
+void find_first_boxes<kIsa>(const BoxTree& tree, const ScenePoints& points, Range rows,
+                            Target idx) {
   visit_real(points.data.dtype, [&]<class T> {
     for (auto row = rows.begin; row < rows.end; ++row) {
       const geometry::Place<double> point = points.at<T>(row);
@@ -76,7 +77,8 @@ void find_first_boxes<kIsa>(const BoxTree& tree, const ScenePoints& points, Rang
 }
 
 template <>
-std::int64_t find_hits<kIsa>(const BoxTree& tree, const ScenePoints& points, Range& rows, Hit* hits) {
+std::int64_t find_hits<kIsa>(const BoxTree& tree, const ScenePoints& points, Range& rows,
+                             Hit* hits) {
   std::int64_t count = 0;
   std::int64_t row = rows.begin;
   visit_real(points.data.dtype, [&]<class T> {

@@ -181,6 +181,17 @@ std::int64_t sort_cells<Device::cpu>(
 }
 
 template <>
+void voxel_cells<Device::cpu>(const Voxelization& job, const View& cells, bool zyx,
+                              const Context& context) {
+  const auto kernel = for_active_isa([]<Isa isa> { return &simd::write_own_cells<isa>; });
+  const GridPoints points(job.points, job.clouds, context);
+  parallel_for(job.clouds.row_count, kPointGrain, thread_count(context),
+               [&](Range rows, int /*worker*/) {
+                 kernel(points.rows(), job.grid, rows, zyx, target(cells));
+               });
+}
+
+template <>
 std::int64_t hard_voxelize<Device::cpu>(const Voxelization& job, std::int64_t max_voxels,
                                         const Allocate<HardVoxelizeOutputs>& allocate,
                                         const Context& context) {

@@ -29,11 +29,15 @@ struct CellKeys {
     return static_cast<std::int64_t>(grid[column - 1].cell(points(row, column - 1)));
   }
 
-  __device__ std::uint64_t operator()(const KeyWord& word, std::int64_t row) const {
+  [[nodiscard]] __device__ bool is_kept(std::int64_t row) const {
     bool kept = row < points.clouds[points.clouds.cloud_at(row)].end;
     for (int axis = 0; axis < 3; ++axis)
       kept = kept && grid[axis].holds(grid[axis].cell(points(row, axis)));
-    if (!kept) return UINT64_MAX;
+    return kept;
+  }
+
+  __device__ std::uint64_t operator()(const KeyWord& word, std::int64_t row) const {
+    if (!is_kept(row)) return UINT64_MAX;
     std::uint64_t key = 0;
     for (int i = 0; i < word.field_count; ++i) {
       key |= word.fields[i].place(ordinal(coordinate(row, word.fields[i].column), 0));
@@ -66,6 +70,16 @@ void write_coords(const Gpu& gpu, const CellKeys<T>& cells, const SortedEntries:
     const std::int64_t column = width.peel(voxel) + 4 - width.value();
     to.set(i,
            cells.coordinate(sorted.first_entry(order != nullptr ? order[voxel] : voxel), column));
+  });
+}
+
+template <class T>
+void write_own_cells(const Gpu& gpu, const CellKeys<T>& keys, bool zyx, const View& cells) {
+  const Integers to(cells);
+  for_each(gpu, cells.size() / 3, [=] __device__(std::int64_t row) {
+    const bool is_kept = keys.is_kept(row);
+    for (int axis = 0; axis < 3; ++axis)
+      to.set(3 * row + (zyx ? 2 - axis : axis), is_kept ? keys.coordinate(row, 1 + axis) : -1);
   });
 }
 
@@ -158,6 +172,15 @@ std::int64_t sort_cells<Device::cuda>(
     });
   });
   return runs.count();
+}
+
+template <>
+void voxel_cells<Device::cuda>(const Voxelization& job, const View& cells, bool zyx,
+                               const Context& context) {
+  const Gpu gpu(cells.device(), context);
+  const DeviceClouds clouds(gpu, job.clouds);
+  visit_cells(job, clouds.rows(),
+              [&](const auto& keys) { write_own_cells(gpu, keys, zyx, cells); });
 }
 
 template <>

@@ -160,4 +160,32 @@ void write_cells<kIsa>(PointRows points, const Grid<double>& wide_grid,
   });
 }
 
+template <>
+void write_own_cells<kIsa>(PointRows points, const Grid<double>& wide_grid, Range rows, bool zyx,
+                           Target out) {
+  visit_real(points.points.dtype, [&]<class T> {
+    const Grid<T> grid = in_precision<T>(wide_grid);
+    const PaddedRows<T> padded(points);
+    Cells<T> cells;
+    for (auto first = rows.begin; first < rows.end; first += kKeyBlock) {
+      const Range block = {first, smaller(first + kKeyBlock, rows.end)};
+      padded.for_each_vector(block,
+                             [&](std::int64_t i, const Xyz<T>& xyz) { cells.set(i, xyz, grid); });
+      visit_index(out.dtype, [&]<class Index> {
+        Index* to = out.as<Index>() + 3 * first;
+        const T* leading = cells.axes[zyx ? 2 : 0].data();
+        const T* trailing = cells.axes[zyx ? 0 : 2].data();
+        const std::int64_t size = block.size();
+#pragma omp simd
+        for (std::int64_t i = 0; i < size; ++i) {
+          const T dropped = cells.kept[i] - 1;
+          to[3 * i] = static_cast<Index>(leading[i] + dropped);
+          to[3 * i + 1] = static_cast<Index>(cells.axes[1][i] + dropped);
+          to[3 * i + 2] = static_cast<Index>(trailing[i] + dropped);
+        }
+      });
+    }
+  });
+}
+
 }  // namespace pointkit::cpu::simd

@@ -28,4 +28,8 @@ template <Isa>
 void write_cells(PointRows points, const Grid<double>& grid, const std::uint32_t* entries,
                  std::int64_t count, Target coords, std::int64_t coords_width);
 
+/// Writes three columns of `out` for each of `rows`: its cell, or -1.
+template <Isa>
+void write_own_cells(PointRows points, const Grid<double>& grid, Range rows, bool zyx, Target out);
+
 }  // namespace pointkit::cpu::simd

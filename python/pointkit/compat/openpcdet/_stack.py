@@ -1,5 +1,3 @@
-"""In place of `pcdet.ops.pointnet2.pointnet2_stack.pointnet2_utils`. Clouds are stacked, (N, 3)."""
-
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,17 +6,21 @@ from torch import Tensor
 
 import pointkit
 from pointkit.compat import _checks, _counts, _pointnet2
+from pointkit.compat._errors import speaks_as
 
-__all__ = [
-    "QueryAndGroup",
-    "ball_query",
-    "farthest_point_sample",
-    "furthest_point_sample",
-    "grouping_operation",
-    "stack_farthest_point_sample",
-    "three_interpolate",
-    "three_nn",
-]
+BALL_NAMES = {
+    "query": "new_xyz",
+    "points": "xyz",
+    "k": "nsample",
+    "query_counts": "new_xyz_batch_cnt",
+    "point_counts": "xyz_batch_cnt",
+}
+NEAREST_NAMES = {
+    "query": "unknown",
+    "points": "known",
+    "query_counts": "unknown_batch_cnt",
+    "point_counts": "known_batch_cnt",
+}
 
 
 def _hits(
@@ -29,18 +31,11 @@ def _hits(
     centres: Tensor,
     centre_counts: Tensor,
 ) -> Tensor:
-    found = pointkit.ball_query(
-        centres.detach(),
-        xyz.detach(),
-        radius,
-        nsample,
-        query_counts=centre_counts,
-        point_counts=xyz_counts,
-        index_dtype=torch.int32,
-    )
-    return _pointnet2.repeat_first(found.idx)
+    counts = {"query_counts": centre_counts, "point_counts": xyz_counts}
+    return _pointnet2.repeat_first(_pointnet2.ball(centres, xyz, radius, nsample, **counts))
 
 
+@speaks_as(**BALL_NAMES)
 def ball_query(
     radius: float,
     nsample: int,
@@ -54,6 +49,7 @@ def ball_query(
     return idx.clamp(min=0), (idx[:, :1] < 0).all(1)
 
 
+@speaks_as(indices="idx", indices_batch_cnt="idx_batch_cnt")
 def grouping_operation(
     features: Tensor, features_batch_cnt: Tensor, idx: Tensor, idx_batch_cnt: Tensor
 ) -> Tensor:
@@ -68,6 +64,7 @@ class QueryAndGroup(torch.nn.Module):
         super().__init__()
         self.radius, self.nsample, self.use_xyz = radius, nsample, use_xyz
 
+    @speaks_as(**BALL_NAMES)
     def forward(
         self,
         xyz: Tensor,
@@ -96,6 +93,7 @@ class QueryAndGroup(torch.nn.Module):
         return grouping_operation(features, xyz_batch_cnt, idx, new_xyz_batch_cnt), idx.clamp(min=0)
 
 
+@speaks_as(points="xyz", k="npoint")
 def farthest_point_sample(xyz: Tensor, npoint: int) -> Tensor:
     """(B, N, 3) gives (B, npoint)."""
     _checks.check_batches("farthest_point_sample", xyz=xyz)
@@ -105,12 +103,13 @@ def farthest_point_sample(xyz: Tensor, npoint: int) -> Tensor:
 furthest_point_sample = farthest_point_sample
 
 
-def _first_rows(points: Tensor, counts: Any, results: Tensor, result_counts: Any) -> Tensor:
+def first_rows(points: Tensor, counts: Any, results: Tensor, result_counts: Any) -> Tensor:
     """For each result, its sample's first row. Even an empty sample's is a row of `points`."""
     clouds = _counts.cloud_numbers(counts, points), _counts.cloud_numbers(result_counts, results)
     return torch.searchsorted(*clouds, out_int32=True).clamp(max=max(len(points) - 1, 0))
 
 
+@speaks_as(points="xyz", k="npoint", counts="xyz_batch_cnt")
 def stack_farthest_point_sample(
     xyz: Tensor, xyz_batch_cnt: Tensor, npoint: int | list[int] | Tensor
 ) -> Tensor:
@@ -119,9 +118,10 @@ def stack_farthest_point_sample(
     each = list(each) if isinstance(each, Iterable) else each
     idx = _pointnet2.sample(xyz, each, xyz_batch_cnt)
     sizes = each if isinstance(each, list) else idx.new_full((len(xyz_batch_cnt),), each)
-    return idx + _first_rows(xyz, xyz_batch_cnt, idx, sizes)
+    return idx + first_rows(xyz, xyz_batch_cnt, idx, sizes)
 
 
+@speaks_as(**NEAREST_NAMES)
 def three_nn(
     unknown: Tensor, unknown_batch_cnt: Tensor, known: Tensor, known_batch_cnt: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -129,9 +129,10 @@ def three_nn(
     dist, idx = _pointnet2.three_nearest(
         unknown, known, query_counts=unknown_batch_cnt, point_counts=known_batch_cnt
     )
-    return dist, idx + _first_rows(known, known_batch_cnt, idx, unknown_batch_cnt)[:, None]
+    return dist, idx + first_rows(known, known_batch_cnt, idx, unknown_batch_cnt)[:, None]
 
 
+@speaks_as(weights="weight")
 def three_interpolate(features: Tensor, idx: Tensor, weight: Tensor) -> Tensor:
     """(M, C), (N, 3) and (N, 3) give (N, C). The weights get no gradient."""
     mixed: Tensor = pointkit.weighted_gather(features, idx, weight.detach())

@@ -1,0 +1,61 @@
+"""What both code bases' runners print: one line of JSON."""
+
+import json
+import os
+import sys
+import time
+from contextlib import contextmanager
+
+import torch
+
+from pointkit._calls import torch_kernel
+
+FOUND = {}
+
+
+def prepare():
+    torch.manual_seed(0)
+    if "REAL_SPCONV" in os.environ:
+        import spconv.pytorch
+
+        spconv.pytorch.ops.get_current_stream = lambda: 0  # its backward pass asks the driver
+
+
+@contextmanager
+def timed(name):
+    """The seconds of a step, and those of them inside pointkit's operators."""
+    run, inside = torch_kernel._run, []
+
+    def timed_run(*arguments):
+        start = time.perf_counter()
+        results = run(*arguments)
+        inside.append(time.perf_counter() - start)
+        return results
+
+    torch_kernel._run, start = timed_run, time.perf_counter()
+    yield
+    FOUND[name] = {"seconds": time.perf_counter() - start, "ours": sum(inside)}
+    torch_kernel._run = run
+
+
+def train_step(model, compute_loss):
+    optimizer = torch.optim.SGD(model.parameters(), 1e-4)
+    with timed("train"):
+        loss = compute_loss()
+        loss.backward()
+        optimizer.step()
+    grads = [p.grad for p in model.parameters() if p.grad is not None]
+    FOUND["loss"] = loss.item()
+    FOUND["gradients_are_finite"] = all(bool(grad.isfinite().all()) for grad in grads)
+    FOUND["share_with_gradient"] = sum(bool(grad.any()) for grad in grads) / len([*model.parameters()])
+
+
+def finish(predictions):
+    FOUND["predictions_are_finite"] = bool(torch.as_tensor(predictions).isfinite().all())
+    FOUND["extensions"] = [
+        name
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] in ("cumm", "mmcv", "mmdet3d", "pcdet", "spconv")
+        and str(vars(module).get("__file__")).endswith(".so")
+    ]
+    print(json.dumps(FOUND))
