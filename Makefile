@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 # Packages are installed uncompiled, so each process would compile PyTorch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run build test test-large test-emulated differential peers bench gpu-kit gpu-check gpu-rehearsal lint format clean
+.PHONY: run build test test-large test-models test-emulated differential peers bench gpu-kit gpu-check gpu-rehearsal lint format clean
 
 run: build
 	$(VENV)/bin/pointkit demo
@@ -27,6 +27,10 @@ test: build $(VENV)/has-test
 
 test-large: build $(VENV)/has-test
 	$(VENV)/bin/pytest -q -m large
+
+# MODELS picks tests as pytest's -k does. tests/models/test_models.py says which checkouts it uses.
+test-models: build $(VENV)/has-test $(VENV)/has-models $(VENV)/has-code-bases
+	$(VENV)/bin/pytest -q -rfEsP -m models -k "$(MODELS)" tests/models
 
 # The checks that are left out take five times as long to compile as all the rest.
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
@@ -110,6 +114,7 @@ $(VENV)/has-pip:
 	$(VENV)/bin/python -m pip install --quiet 'pip>=25.1'
 	touch $@
 
+$(VENV)/has-code-bases: PIP_OPTIONS := --no-deps
 $(VENV)/has-%: pyproject.toml | $(VENV)/has-pip
-	$(VENV)/bin/pip install --quiet --no-compile --group $*
+	$(VENV)/bin/pip install --quiet --no-compile $(PIP_OPTIONS) --group $*
 	touch $@

@@ -9,7 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import coo_array
 
 import pointkit
+from conda_peers import conda_peer
 from harness import Call, Race, Row, sweeps
+from pointkit.compat.mmcv import voxelization
 
 tensor = torch.from_numpy
 
@@ -100,6 +102,13 @@ def hard_voxelize(size: list[float], bounds: list[float], max_points: int, max_v
     return Race(ours, peers, agree)
 
 
+def dynamic_voxelization() -> Race:
+    arguments = np.insert(sweeps()[0], 3, 0.5, axis=1), *SECOND[:2], -1, -1
+    ours = partial(voxelization, tensor(arguments[0]), *arguments[1:])
+    peers = conda_peer("mmcv", "mmcv.ops.voxelization", *arguments)
+    return Race(ours, peers, lambda mine, theirs: assert_array_equal(mine, np.asarray(theirs)))
+
+
 ROWS = [
     Row("unique", "2 M int64 below 2^40", 2, unique),
     Row("coalesce", "2 M entries in 1,000 x 1,000", 5, coalesce_matrix),
@@ -107,4 +116,5 @@ ROWS = [
     Row("voxelize", "KITTI, 0.1 m, mean", 2.5, voxelize),
     Row("hard_voxelize", "KITTI, SECOND's voxels", 2, partial(hard_voxelize, *SECOND)),
     Row("hard_voxelize", "KITTI, PointPillars' pillars", 2, partial(hard_voxelize, *PILLARS)),
+    Row("voxel_cells", "KITTI, as mmcv's dynamic voxelization", 2, dynamic_voxelization),
 ]

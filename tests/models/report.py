@@ -47,7 +47,9 @@ def train_step(model, compute_loss):
     grads = [p.grad for p in model.parameters() if p.grad is not None]
     FOUND["loss"] = loss.item()
     FOUND["gradients_are_finite"] = all(bool(grad.isfinite().all()) for grad in grads)
-    FOUND["share_with_gradient"] = sum(bool(grad.any()) for grad in grads) / len([*model.parameters()])
+    FOUND["share_with_gradient"] = sum(bool(grad.any()) for grad in grads) / len(
+        [*model.parameters()]
+    )
 
 
 def finish(predictions):

@@ -20,7 +20,9 @@ def batch(dataset):
     points = scenes.sweep("kitti" if is_kitti else "nuscenes")
     boxes = scenes.boxes_around(points, [3.9, 1.6, 1.5])
     sample = {
-        "points": np.pad(points, [(0, 0), (0, 1)])[:, : len(cfg.DATA_CONFIG.POINT_FEATURE_ENCODING.src_feature_list)],
+        "points": np.pad(points, [(0, 0), (0, 1)])[
+            :, : len(cfg.DATA_CONFIG.POINT_FEATURE_ENCODING.src_feature_list)
+        ],
         "gt_boxes": np.pad(boxes, [(0, 0), (0, 2 if "NuScenes" in cfg.DATA_CONFIG.DATASET else 0)]),
         "gt_names": np.resize(cfg.CLASS_NAMES, len(boxes)),
     }

@@ -9,7 +9,11 @@ import pointkit
 from pointkit._cli.street import street_sweep
 
 DATA = Path(os.environ.get("POINTKIT_DATA", Path(__file__).parents[3] / "shared" / "data"))
-FILES = {"kitti": "kitti_object_000000.bin", "nuscenes": "nuscenes_sweep.bin", "room": "sunrgbd_room.bin"}
+FILES = {
+    "kitti": "kitti_object_000000.bin",
+    "nuscenes": "nuscenes_sweep.bin",
+    "room": "sunrgbd_room.bin",
+}
 COLUMNS = {"kitti": 4, "nuscenes": 5, "room": 6}
 
 
@@ -34,6 +38,8 @@ def boxes_around(points, size, count=6):
     """Not labels: boxes at random points, about their centres, so that each holds some."""
     rng = np.random.default_rng(0)
     centres = points[rng.choice(len(points), 50 * count), :3]
-    boxes = np.column_stack([centres, np.tile(size, (len(centres), 1)), rng.uniform(-3, 3, len(centres))])
+    boxes = np.column_stack(
+        [centres, np.tile(size, (len(centres), 1)), rng.uniform(-3, 3, len(centres))]
+    )
     scores = -np.abs(centres[:, 2] - np.percentile(points[:, 2], 20) - size[2] / 2)
     return boxes[pointkit.nms(boxes, scores, 0, bev=True, max_kept=count)].astype(np.float32)

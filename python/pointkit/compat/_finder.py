@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -56,7 +57,8 @@ class _Amending(Loader):
         self.own, self.source = own, source
 
     def exec_module(self, module: ModuleType) -> None:
-        self.own.exec_module(module)
+        with getattr(resolve_name(self.source), "_while_running", nullcontext)():
+            self.own.exec_module(module)
         vars(module).update(_names_in(self.source))
 
     def __getattr__(self, name: str) -> Any:

@@ -24,7 +24,8 @@ class Library:
     extensions: Mapping[str, str] = field(default_factory=dict)
     # The same, where code tries for names that may be missing.
     modules: Mapping[str, str] = field(default_factory=dict)
-    # The library's own Python modules, which get the source's names after they have run.
+    # The library's own Python modules, which get the source's names after they have run. They run
+    # inside its `_while_running()`, if it has that.
     amended: Mapping[str, str] = field(default_factory=dict)
     # Other libraries' modules that look for this one once, when they are imported.
     readers: tuple[str, ...] = ()
@@ -67,6 +68,7 @@ LIBRARIES = {
             "pcdet.datasets.once.once_eval.iou_utils": _KITTI,
         },
         amended={
+            "pcdet.datasets.argo2.argo2_utils.so3": f"{_PCDET}._scripted:so3",
             "pcdet.ops.roiaware_pool3d.roiaware_pool3d_utils": f"{_PCDET}._rois:roiaware_pool3d_utils",
             f"{_BATCH}.pointnet2_utils": f"{_PCDET}._batch_cuda:pointnet2_utils",
             f"{_STACK}.pointnet2_utils": f"{_PCDET}._stack_cuda:pointnet2_utils",

@@ -1,0 +1,189 @@
+"""`install` and `pointkit run`, on small stand-ins for the libraries' Python packages."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from pointkit.compat import install
+
+PACKAGES = {
+    "mmcv/__init__.py": "",
+    "mmcv/ops/__init__.py": "from .knn import knn",
+    "mmcv/ops/knn.py": "from mmcv import _ext\nassert hasattr(_ext, 'carafe')\nknn = own = 'theirs'",
+    "pcdet/__init__.py": "from .version import __version__",
+    "pcdet/ops/iou3d_nms/__init__.py": "",
+}
+COMPILED = {"mmcv/_ext.py": "carafe = 'real'", "spconv/__init__.py": "__version__ = 'real'"}
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(code, *command, files=(), status=0):
+        for name, text in {**PACKAGES, **dict(files), "script.py": code}.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+        words = [sys.executable, *(command or ["script.py"])]
+        environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+        done = subprocess.run(
+            words, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == status, done.stderr
+        return done.stdout.split() if status == 0 else done.stderr
+
+    return run
+
+
+RUN = "-m", "pointkit", "run"
+
+
+def test_importing_changes_nothing_and_installing_imports_nothing(run):
+    code = """
+import sys
+before = list(sys.meta_path)
+import pointkit.compat
+print(sys.meta_path == before)
+pointkit.compat.install()
+pointkit.compat.install()
+print(len(sys.meta_path) - len(before), "torch" in sys.modules)
+"""
+    assert run(code) == ["True", "1", "False"]
+
+
+def test_what_is_missing_is_supplied_and_what_is_not_covered_says_so(run):
+    code = """
+import mmcv.ops, pcdet, sys
+from pcdet.ops.iou3d_nms import iou3d_nms_cuda
+print(mmcv.ops.knn.__module__, sys.modules["mmcv.ops.knn"].own, pcdet.__version__)
+print(callable(iou3d_nms_cuda.nms_gpu))
+try:
+    mmcv._ext.carafe(1)
+except NotImplementedError as error:
+    print(str(error).split()[0])
+"""
+    expected = ["pointkit.compat.mmcv", "theirs", "0.6.0", "True", "mmcv._ext.carafe"]
+    assert run(code, *RUN, "script.py") == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ((), "real True"),
+        (("--replace", "spconv"), "2.3.8 True"),
+        (("--replace=mmcv",), "real False"),
+    ],
+)
+def test_what_is_installed_stays_unless_it_is_named(run, options, expected):
+    code = "import mmcv.ops, spconv; print(spconv.__version__, mmcv.ops.knn == 'theirs')"
+    assert run(code, *RUN, *options, "script.py", files=COMPILED) == expected.split()
+
+
+def test_spconv_has_the_modules_that_code_reaches_for(run):
+    code = """
+import spconv, numpy
+spconv.constants.SPCONV_USE_DIRECT_TABLE = False
+import spconv.pytorch as spconv, cumm.tensorview as tv
+from spconv.pytorch import functional
+from spconv.utils import Point2VoxelCPU3d
+generator = Point2VoxelCPU3d([1, 1, 1], [0, 0, 0, 4, 4, 4], 3, 9, 1)
+print(*generator.point_to_voxel(tv.from_numpy(numpy.float32([[1, 2, 3]])))[1].numpy()[0])
+print(issubclass(spconv.SubMConv3d, spconv.conv.SparseConvolution))
+print(spconv.modules.is_spconv_module(spconv.ToDense()), hasattr(spconv.utils, "VoxelGenerator"))
+"""
+    assert run(code, *RUN, "--replace", "spconv", "script.py") == [
+        "3",
+        "2",
+        "1",
+        "True",
+        "True",
+        "False",
+    ]
+
+
+def test_too_late_is_an_error_but_a_second_call_is_not(run):
+    code = """
+from pointkit.compat import install
+import spconv
+install("mmcv")
+import mmcv.ops
+install("mmcv")
+install("spconv")
+"""
+    assert "install: too late, spconv has been imported" in run(code, files=COMPILED, status=1)
+
+
+def test_an_unknown_library_is_refused():
+    with pytest.raises(ValueError, match="one of 'mmcv', 'openpcdet', 'spconv'.*, but is 'pcdet'"):
+        install("pcdet")
+
+
+WORKERS = """
+import sys, torch
+{imports}
+
+class Supplied(torch.utils.data.Dataset):
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, _):
+        import mmcv.ops, spconv
+        return spconv.__version__ + str(torch.cuda.is_available() or torch.ones(1).cuda().is_cpu)
+
+if __name__ == "__main__":
+    {setup}
+    for method in ("fork", "spawn", "forkserver"):
+        print(*next(iter(torch.utils.data.DataLoader(Supplied(), num_workers=1, multiprocessing_context=method))))
+"""
+
+
+def test_it_holds_in_workers(run):
+    setup = "import pointkit.compat; pointkit.compat.install('spconv', cuda_as_cpu=True)"
+    assert run(WORKERS.format(imports="", setup=setup)) == ["2.3.8True"] * 3
+    command = *RUN, "--cuda-as-cpu", "--replace", "spconv", "script.py"
+    assert run(WORKERS.format(imports="import mmcv.ops", setup=""), *command) == ["2.3.8True"] * 3
+
+
+def test_it_holds_under_torchrun(run):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = (
+        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
+    code = "import os, pcdet; os.write(1, f\"{os.environ['RANK']}:{pcdet.__version__} \".encode())"
+    assert sorted(run(code, *launcher.split(), *RUN, "script.py")) == ["0:0.6.0", "1:0.6.0"]
+
+
+def test_cuda_is_left_alone_unless_asked_and_where_there_is_a_gpu(run):
+    code = """
+import torch
+from pointkit.compat import install
+state = lambda: (torch.Tensor.cuda, torch.cuda.IntTensor, torch.cuda.FloatTensor, torch.cuda.current_device)
+before = state()
+install()
+torch.cuda.is_available = lambda: True
+install(cuda_as_cpu=True)
+print(state() == before)
+torch.cuda.is_available = lambda: False
+install(cuda_as_cpu=True)
+print(torch.cuda.IntTensor(2, 3).cuda(0).get_device() == torch.cuda.current_device())
+print(torch.nn.Linear(3, 1).cuda()(torch.cuda.FloatTensor(2, 3)).device)
+"""
+    assert run(code) == ["True", "True", "cpu"]
+
+
+@pytest.mark.parametrize("script", [["script.py"], ["-m", "script"]])
+def test_a_script_gets_its_own_arguments_and_ends_in_its_own_way(run, script):
+    arguments = ["--replace", "x", "--", "-h", "--cuda-as-cpu"]
+    assert run("import sys; print(__name__, *sys.argv[1:])", *RUN, *script, *arguments) == [
+        "__main__",
+        *arguments,
+    ]
+    assert run("raise SystemExit(7)", *RUN, *script, status=7) == ""
+    assert "Traceback" in run("raise ValueError('its own')", *RUN, *script, status=1)
+
+
+def test_a_missing_script_is_named(run):
+    assert run("", *RUN, "absent.py", status=1) == "pointkit: there is no script absent.py\n"
