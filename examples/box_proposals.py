@@ -32,13 +32,13 @@ def noisy_proposals(standing: Floats, rng: np.random.Generator) -> Floats:
 
 def draw(points: Floats, proposals: Floats, kept: Floats, pooled: Floats, path: Path) -> None:
     figure = Figure(figsize=(13, 8), layout="constrained")
-    scene, cells = figure.subfigures(1, 2, width_ratios=[8, 5])
+    halves = figure.add_gridspec(1, 2, width_ratios=[8, 5])
+    scene, cells = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     axes = scene.subplots()
     owner = pointkit.points_in_boxes(points, kept)
-    axes.scatter(*points[owner < 0, :2].T, s=0.2, color="0.7", linewidths=0)
-    axes.scatter(
-        *points[owner >= 0, :2].T, s=1, c=owner[owner >= 0] % 10, cmap="tab10", linewidths=0
-    )
+    rest, held = points[owner < 0], points[owner >= 0]
+    axes.scatter(rest[:, 0], rest[:, 1], s=0.2, color="0.7", linewidths=0)
+    axes.scatter(held[:, 0], held[:, 1], s=1, c=owner[owner >= 0] % 10, cmap="tab10", linewidths=0)
     for boxes, alpha in ((proposals[::10], 0.06), (kept, 1)):
         for x, y, _, length, width, _, yaw in boxes:
             corner, angle = (x - length / 2, y - width / 2), np.degrees(yaw)

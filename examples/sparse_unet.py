@@ -68,7 +68,8 @@ def main() -> None:
     is_right = network(x).features.argmax(1) == classes
     commonest = classes.bincount().max() / len(classes)
     print(
-        f"{is_right.float().mean():.0%} of {len(classes)} voxels are right; guessing gets {commonest:.0%}"
+        f"{is_right.float().mean():.0%} of {len(classes)} voxels are right; "
+        f"guessing gets {commonest:.0%}"
     )
     weights = nn.utils.parameters_to_vector(network.parameters()).detach().numpy()
     print(f"SHA-256 of the weights: {hashlib.sha256(weights.tobytes()).hexdigest()}")

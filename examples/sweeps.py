@@ -11,6 +11,7 @@ SWEEP_HELP = "a LiDAR sweep in metres with z up, such as a KITTI .bin"
 def read_sweep(path: str) -> NDArray[np.float32]:
     """Its points within 40 m of the sensor, with z as the height above the road."""
     points: NDArray[np.float32] = pointkit.read_points(path).astype(np.float32)
-    points = points[np.linalg.norm(points, axis=1) < 40]
+    points = points.compress(np.linalg.norm(points, axis=1) < 40, axis=0)
     road = np.percentile(points[:, 2], 25)
-    return points - np.array([0, 0, road], np.float32)
+    points[:, 2] -= road
+    return points

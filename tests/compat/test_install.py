@@ -12,7 +12,7 @@ from pointkit.compat import install
 PACKAGES = {
     "mmcv/__init__.py": "",
     "mmcv/ops/__init__.py": "from .knn import knn",
-    "mmcv/ops/knn.py": "from mmcv import _ext\nassert hasattr(_ext, 'carafe')\nknn = own = 'theirs'",
+    "mmcv/ops/knn.py": "from mmcv import _ext\nassert _ext.carafe\nknn = own = 'theirs'",
     "pcdet/__init__.py": "from .version import __version__",
     "pcdet/ops/iou3d_nms/__init__.py": "",
 }
@@ -115,7 +115,7 @@ install("spconv")
 
 
 def test_an_unknown_library_is_refused():
-    with pytest.raises(ValueError, match="one of 'mmcv', 'openpcdet', 'spconv'.*, but is 'pcdet'"):
+    with pytest.raises(ValueError, match=r"one of 'mmcv', 'openpcdet', 'spconv'.*, but is 'pcdet'"):
         install("pcdet")
 
 
@@ -134,7 +134,8 @@ class Supplied(torch.utils.data.Dataset):
 if __name__ == "__main__":
     {setup}
     for method in ("fork", "spawn", "forkserver"):
-        print(*next(iter(torch.utils.data.DataLoader(Supplied(), num_workers=1, multiprocessing_context=method))))
+        workers = {"num_workers": 1, "multiprocessing_context": method}
+        print(*next(iter(torch.utils.data.DataLoader(Supplied(), **workers))))
 """
 
 
@@ -160,7 +161,8 @@ def test_cuda_is_left_alone_unless_asked_and_where_there_is_a_gpu(run):
     code = """
 import torch
 from pointkit.compat import install
-state = lambda: (torch.Tensor.cuda, torch.cuda.IntTensor, torch.cuda.FloatTensor, torch.cuda.current_device)
+cuda = torch.cuda
+state = lambda: (torch.Tensor.cuda, cuda.IntTensor, cuda.FloatTensor, cuda.current_device)
 before = state()
 install()
 torch.cuda.is_available = lambda: True

@@ -170,6 +170,32 @@ def test_pooling_takes_only_the_sites_that_are_there(device):
     ]
 
 
+@pytest.mark.parametrize("cells", [[0, 1, 4], [1, 1, 2, 9]])
+def test_compiled_layers_take_whatever_eager_ones_do(cells):
+    network = ours.SparseSequential(
+        ours.SubMConv1d(1, 2, 3),
+        ours.SparseConv1d(2, 2, 3, 2, indice_key="down"),
+        ours.SparseInverseConv1d(2, 1, 3, "down"),
+    )
+    x = line(cells, range(1, len(cells) + 1))
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        compiled = torch.compile(lambda x: network(x).features, backend="aot_eager", fullgraph=True)
+        assert_close(compiled(x), network(x).features)
+
+
+def test_a_layer_may_work_in_place_after_max_pooling():
+    x = line([0, 1, 2], [1, 2, -3])
+    x.features.requires_grad_()
+    ours.SparseSequential(ours.SparseMaxPool1d(2), nn.ReLU(True))(x).features.sum().backward()
+    assert x.features.grad.tolist() == [[0], [1], [0]]
+
+
+@pytest.mark.parametrize("setting", [{"stride": 0}, {"dilation": 1.5}, {"padding": -1}])
+def test_a_setting_that_makes_no_kernel_is_an_error(setting):
+    with pytest.raises(ValueError, match=f"^SparseConv1d: {next(iter(setting))} must be whole"):
+        ours.SparseConv1d(1, 1, 3, **setting)
+
+
 def test_no_sites_go_through_every_layer():
     sites = torch.tensor([[0, 7, 153, 142]], dtype=torch.int32)
     x = ours.SparseConvTensor(torch.ones(1, 3), sites, [8, 200, 200], 1)

@@ -1,4 +1,4 @@
-"""Loads a weight in spconv 1's layout through a code base's own conversion, and prints its shape."""
+"""Loads a weight of spconv 1 through a code base's own conversion, and prints its shape."""
 
 import sys
 

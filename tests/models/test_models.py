@@ -131,16 +131,23 @@ def test_stock_scripts_of_mmdetection3d_train_and_score(tmp_path):
     assert "Car AP40@0.70" in run(root / "tools" / "test.py", config, "out/epoch_1.pth", **options)
 
 
+# In place of a window.
+VIEWER = """
+class visualization:
+    def Visualizer():
+        print("viewer")
+        raise SystemExit
+"""
+
+
 def test_stock_scripts_of_openpcdet_train_score_and_demonstrate(tmp_path):
     for folder in ("pcdet", "tools"):
         shutil.copytree(checkout("OPENPCDET") / folder, tmp_path / folder)
     kitti.generate(tmp_path / "data" / "kitti")
-    infos = "-m pcdet.datasets.kitti.kitti_dataset create_kitti_infos tools/cfgs/dataset_configs/kitti_dataset.yaml"
-    run("--cuda-as-cpu", *infos.split(), cwd=tmp_path)
-    # A viewer that only reports, in place of the window.
-    (tmp_path / "open3d.py").write_text(
-        "import sys\ndef __getattr__(name):\n    if name == 'visualization': print('viewer'); sys.exit()\n    raise AttributeError(name)"
-    )
+    module = "pcdet.datasets.kitti.kitti_dataset"
+    config = "tools/cfgs/dataset_configs/kitti_dataset.yaml"
+    run("--cuda-as-cpu", "-m", module, "create_kitti_infos", config, cwd=tmp_path)
+    (tmp_path / "open3d.py").write_text(VIEWER)
 
     def tool(line):
         script, *arguments = line.split()

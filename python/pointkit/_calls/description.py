@@ -88,5 +88,5 @@ class Description:
     def no_room(self, arguments: Sequence[Any], described: Outputs) -> MemoryError:
         given = [(name, arguments[at]) for at, name, _ in self.arrays]
         inputs = ", ".join(f"{name} {tuple(a.shape)}" for name, a in given if a is not None)
-        shapes = ", ".join(str(tuple(shape)) for shape, _ in described)
+        shapes = ", ".join(str(tuple(shape)) for shape, _ in described if 0 not in shape)
         return MemoryError(f"{self.name}: no room for {shapes}, from {inputs}")

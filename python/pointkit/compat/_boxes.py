@@ -36,7 +36,7 @@ def pool_cells(
 def pool_points(
     boxes: Tensor, points: Tensor, features: Tensor, pooled: Tensor, is_empty: Tensor
 ) -> None:
-    """Fills `pooled` (B, M, k, 3 + C) with each box's first k points, repeated in turn if it has fewer."""
+    """Fills `pooled` (B, M, k, 3 + C) with each box's first k points, repeating fewer in turn."""
     k = pooled.shape[2]
     idx, counts = pointkit.box_query(boxes.detach(), points.detach(), k)
     turns = torch.arange(k, device=idx.device) % counts.clamp(min=1)[..., None]

@@ -120,5 +120,6 @@ class Finder(MetaPathFinder):
             return not _is_ours(sys.modules[library.witness])
         package = library.witness.rpartition(".")[0]
         parent = find_spec(package) if package else None
-        spec = self._own_spec(library.witness, parent and parent.submodule_search_locations)
+        path = parent.submodule_search_locations if parent else None
+        spec = self._own_spec(library.witness, path)
         return spec is not None and spec.origin is not None  # not just a folder of that name

@@ -33,6 +33,7 @@ class Library:
 
 _MMCV, _PCDET, _SPCONV = (f"{_OURS}.{name}" for name in ("mmcv", "openpcdet", "spconv"))
 _STACK, _BATCH = (f"pcdet.ops.pointnet2.pointnet2_{layout}" for layout in ("stack", "batch"))
+_AWARE, _POINT = (f"pcdet.ops.roi{kind}_pool3d.roi{kind}_pool3d" for kind in ("aware", "point"))
 
 LIBRARIES = {
     "mmcv": Library(
@@ -58,8 +59,8 @@ LIBRARIES = {
             "pcdet.ops.bev_pool.bev_pool_ext": NOTHING,
             "pcdet.ops.ingroup_inds.ingroup_inds_cuda": f"{_PCDET}._groups",
             "pcdet.ops.iou3d_nms.iou3d_nms_cuda": f"{_PCDET}._iou3d_nms",
-            "pcdet.ops.roiaware_pool3d.roiaware_pool3d_cuda": f"{_PCDET}._rois:roiaware_pool3d_cuda",
-            "pcdet.ops.roipoint_pool3d.roipoint_pool3d_cuda": f"{_PCDET}._rois:roipoint_pool3d_cuda",
+            f"{_AWARE}_cuda": f"{_PCDET}._rois:roiaware_pool3d_cuda",
+            f"{_POINT}_cuda": f"{_PCDET}._rois:roipoint_pool3d_cuda",
             f"{_BATCH}.pointnet2_batch_cuda": f"{_PCDET}._batch_cuda",
             f"{_STACK}.pointnet2_stack_cuda": f"{_PCDET}._stack_cuda",
         },
@@ -69,7 +70,7 @@ LIBRARIES = {
         },
         amended={
             "pcdet.datasets.argo2.argo2_utils.so3": f"{_PCDET}._scripted:so3",
-            "pcdet.ops.roiaware_pool3d.roiaware_pool3d_utils": f"{_PCDET}._rois:roiaware_pool3d_utils",
+            f"{_AWARE}_utils": f"{_PCDET}._rois:roiaware_pool3d_utils",
             f"{_BATCH}.pointnet2_utils": f"{_PCDET}._batch_cuda:pointnet2_utils",
             f"{_STACK}.pointnet2_utils": f"{_PCDET}._stack_cuda:pointnet2_utils",
         },

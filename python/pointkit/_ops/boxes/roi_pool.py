@@ -86,7 +86,7 @@ def roi_pool_grad(
     point_counts: OptionalCounts = None,
     check_indices: bool | None = None,
 ) -> Array:
-    """The gradient of `roi_pool` to its features. `grad_y` has the shape and dtype of its result."""
+    """The gradient of `roi_pool` to its features. `grad_y` has its result's shape and dtype."""
     options = _options("roi_pool_grad", reduce, max_points, check_indices)
     scene = boxes, points, features, box_counts, point_counts
     return _roi_pool_grad.run(*scene, *options, grad_y)[0]

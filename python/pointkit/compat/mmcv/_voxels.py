@@ -12,6 +12,19 @@ def _in_float32(numbers: Any) -> Tensor:
     return torch.as_tensor(numbers, dtype=torch.float32, device="cpu")
 
 
+def _grid_size(size: Tensor, bounds: Tensor) -> Tensor:
+    return ((bounds[3:] - bounds[:3]) / size).round()
+
+
+def _within_grid_size(size: Tensor, bounds: Tensor) -> Tensor:
+    """mmcv's layer rounds half a cell to even, and its kernel up, past what models allocate."""
+    if size.shape != (3,) or bounds.shape != (6,):
+        return bounds
+    ends_in_half = (bounds[3:] - bounds[:3]) / size - _grid_size(size, bounds) == 0.5
+    ends_in_half &= _grid_size(size, bounds) > 0
+    return torch.cat([bounds[:3], bounds[3:].where(~ends_in_half, bounds[3:] - size / 2)])
+
+
 @speaks_as(bounds="coors_range")
 def voxelization(
     points: Tensor,
@@ -29,7 +42,8 @@ def voxelization(
         raise ValueError(
             f"voxelization: points must have shape (N, F), but has {tuple(points.shape)}"
         )
-    points, size, bounds = points.detach(), _in_float32(voxel_size), _in_float32(coors_range)
+    points, size = points.detach(), _in_float32(voxel_size)
+    bounds = _within_grid_size(size, _in_float32(coors_range))
     if max_points == -1 or max_voxels == -1:
         cells: Tensor = pointkit.voxel_cells(
             points, size, bounds, zyx=True, index_dtype=torch.int32
@@ -58,8 +72,7 @@ class Voxelization(torch.nn.Module):
         self.max_voxels = (
             tuple(max_voxels) if isinstance(max_voxels, Sequence) else (max_voxels,) * 2
         )
-        bounds = _in_float32(point_cloud_range)
-        self.grid_size = ((bounds[3:] - bounds[:3]) / _in_float32(voxel_size)).round().long()
+        self.grid_size = _grid_size(_in_float32(voxel_size), _in_float32(point_cloud_range)).long()
         self.pcd_shape = [1, self.grid_size[1], self.grid_size[0]]
 
     @speaks_as(points="input", coors_range="point_cloud_range", max_points="max_num_points")

@@ -107,7 +107,7 @@ class SparseConvolution(SiteLayer):
 
     def _invert(self, x: SparseConvTensor) -> SparseConvTensor:
         sites = map_to_invert(type(self).__name__, self.indice_key, self.kernel_size, x)
-        y = x.replace_feature(self._multiply(x.features, sites.inverse_idx))
+        y = x.replace_feature(self._multiply(x.features, sites.inverse_idx()))
         y.indices, y.spatial_shape = sites.indices, sites.spatial_shape
         return y
 

@@ -1,7 +1,7 @@
 """Kernel maps as spconv has them: shared by key, and with its ways for duplicate sites."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -15,6 +15,9 @@ def per_axis(layer: str, name: str, value: Any, ndim: int) -> list[int]:
     values = list(value) if hasattr(value, "__len__") else [value] * ndim
     if len(values) != ndim:
         raise ValueError(f"{layer}: {name} must be one int or {ndim}, but is {value!r}")
+    least = 0 if name.endswith("padding") else 1
+    if any(item != int(item) or item < least for item in values):
+        raise ValueError(f"{layer}: {name} must be whole and at least {least}, but is {value!r}")
     return [int(item) for item in values]
 
 
@@ -71,18 +74,21 @@ class SiteMap:
         self.kernel, self.indices, self.spatial_shape = kernel, x.indices, x.spatial_shape
         self.out_spatial_shape = kernel.output_shape(x.spatial_shape)
         self.first_twins: Tensor | None = None
-        shape = None if kernel.submanifold else x.spatial_shape
-        try:
-            sites, idx = kernel.map(x.indices, shape=shape, check_indices=True)
-        except (IndexError, ValueError):
-            # spconv takes duplicate sites, and those outside the grid. Other faults raise again.
-            sites, idx = kernel.map(x.indices, shape=shape, check_indices=False)
-            idx = self._read_merged_twins(idx)
+        self._inverse_idx: Tensor | None = None
+        sites, idx = self._map(None if kernel.submanifold else x.spatial_shape)
         if kernel.transposed and max(kernel.dilation) > 1:
             is_inside = (sites[:, 1:] < sites.new_tensor(self.out_spatial_shape)).all(1)
             sites, idx = sites[is_inside], idx[is_inside]
         self.out_indices = x.indices if kernel.submanifold else sites
         self.idx = idx
+
+    def _map(self, shape: list[int] | None) -> tuple[Tensor, Tensor]:
+        """spconv takes duplicate sites, and those outside the grid. Other faults raise again."""
+        if not torch.compiler.is_compiling():  # compiled code cannot catch an operator's error
+            with suppress(IndexError, ValueError):
+                return self.kernel.map(self.indices, shape=shape, check_indices=True)
+        sites, idx = self.kernel.map(self.indices, shape=shape, check_indices=False)
+        return sites, self._read_merged_twins(idx)
 
     def _read_merged_twins(self, idx: Tensor) -> Tensor:
         """Points at the second half of `rows_to_read` wherever spconv reads all duplicates.
@@ -105,13 +111,13 @@ class SiteMap:
         merged: Any = pointkit.scatter(features, self.first_twins, len(features), reduce=reduce)
         return torch.cat([features, merged.to(features.dtype)])
 
-    @cached_property
     def inverse_idx(self) -> Tensor:
-        inverse = replace(self.kernel, transposed=not self.kernel.transposed)
-        idx: Tensor = inverse.map(
-            self.out_indices, output_coords=self.indices, check_indices=False
-        ).idx
-        return idx
+        if self._inverse_idx is None:
+            inverse = replace(self.kernel, transposed=not self.kernel.transposed)
+            self._inverse_idx = inverse.map(
+                self.out_indices, output_coords=self.indices, check_indices=False
+            ).idx
+        return self._inverse_idx
 
 
 def _require_same(layer: str, key: str | None, **pairs: tuple[Any, Any]) -> None:
@@ -119,12 +125,13 @@ def _require_same(layer: str, key: str | None, **pairs: tuple[Any, Any]) -> None
         if isinstance(kept, Tensor):
             if kept is not given and not torch.equal(kept, given):
                 raise ValueError(
-                    f"{layer}: the map of indice_key {key!r} is for other sites: {len(kept)} there, "
-                    f"and {len(given)} here"
+                    f"{layer}: the map of indice_key {key!r} is for other sites: "
+                    f"{len(kept)} there, and {len(given)} here"
                 )
         elif list(kept) != list(given):
             raise ValueError(
-                f"{layer}: the map of indice_key {key!r} has the {name} {kept}, but here it is {given}"
+                f"{layer}: the map of indice_key {key!r} has the {name} {kept}, "
+                f"but here it is {given}"
             )
 
 

@@ -65,8 +65,10 @@ class SparseSequential(SparseModule):
             self.add(module, str(name))
 
     def add(self, module: nn.Module, name: str | None = None) -> None:
-        if name is None and (name := str(len(self))) in self._modules:
-            raise KeyError(f"SparseSequential: a module is named {name!r} already")
+        if name is None:
+            name = str(len(self))
+            if name in self._modules:
+                raise KeyError(f"SparseSequential: a module is named {name!r} already")
         self.add_module(name, module)
 
     def __len__(self) -> int:
@@ -142,6 +144,6 @@ class SiteLayer(SparseModule):
             raise TypeError(f"{layer}: input must be a SparseConvTensor, but is {type(x).__name__}")
         if len(x.spatial_shape) != self.ndim or len(x.features) != len(x.indices):
             raise ValueError(
-                f"{layer}: input must have {self.ndim} axes and a row of features for each site, but "
-                f"has features {tuple(x.features.shape)} and indices {tuple(x.indices.shape)}"
+                f"{layer}: input must have {self.ndim} axes and a row of features for each site, "
+                f"but has features {tuple(x.features.shape)} and indices {tuple(x.indices.shape)}"
             )

@@ -59,8 +59,9 @@ class _Pool(SiteLayer):
 
 class _MaxPool(_Pool):
     def _pool(self, features: Tensor, sites: SiteMap) -> Tensor:
-        # spconv's maxima start from 0.
-        return torch.relu(_reduce_windows(features, sites, "max"))
+        # spconv's maxima start from 0. Unlike relu, this lets the next layer work in place.
+        maxima: Tensor = _reduce_windows(features, sites, "max")
+        return maxima.masked_fill(maxima <= 0, 0)
 
 
 class _AvgPool(_Pool):

@@ -30,7 +30,8 @@ class SparseConvTensor:
     ) -> None:
         if features.ndim != 2 or indices.ndim != 2 or indices.shape[1] != 1 + len(spatial_shape):
             raise ValueError(
-                f"SparseConvTensor: features must be (N, C) and indices (N, {1 + len(spatial_shape)})"
+                f"SparseConvTensor: features must be (N, C) and "
+                f"indices (N, {1 + len(spatial_shape)})"
                 f" for this spatial_shape, but they are {tuple(features.shape)} and "
                 f"{tuple(indices.shape)}"
             )
@@ -78,7 +79,7 @@ class SparseConvTensor:
         sample, *cell = self.indices.long().unbind(1)
         if channels_first:
             grid = self.features.new_zeros(batch, channels, *self.spatial_shape)
-            grid[(sample, slice(None), *cell)] = self.features
+            grid.movedim(1, -1)[(sample, *cell)] = self.features
         else:
             grid = self.features.new_zeros(batch, *self.spatial_shape, channels)
             grid[(sample, *cell)] = self.features

@@ -76,7 +76,7 @@ class PointToVoxel(_Generator):
     def __call__(
         self, pc: Tensor, clear_voxels: bool = True, empty_mean: bool = False
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """`(voxels, indices, num_per_voxel)`. `empty_mean` fills spare slots with their voxel's mean."""
+        """`(voxels, indices, num_per_voxel)`. `empty_mean` pads a voxel with its mean."""
         return self._voxelize(pc, empty_mean)
 
     @speaks_as(points="pc", **_NAMES)

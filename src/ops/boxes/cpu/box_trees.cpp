@@ -93,8 +93,15 @@ simd::BoxTree build_tree(std::span<const simd::SolvedBox> boxes, BoxNode* nodes,
   });
   while (end - first > 1) {
     const std::int32_t below = std::exchange(first, end);
+    std::array<Branch, BoxNode::kWidth> group;
     end = fill_level(nodes, first, first - below, [&](std::int64_t i) {
-      return branch_to(nodes, static_cast<std::int32_t>(below + i));
+      if (i % BoxNode::kWidth == 0) {
+        const std::span taken(group.data(), smaller(first - below - i, BoxNode::kWidth));
+        auto number = static_cast<std::int32_t>(below + i);
+        for (Branch& branch : taken) branch = branch_to(nodes, number++);
+        std::swap(*std::ranges::min_element(taken, {}, &Branch::lowest_box), taken.back());
+      }
+      return group[i % BoxNode::kWidth];
     });
   }
   return {boxes.data(), nodes, first};

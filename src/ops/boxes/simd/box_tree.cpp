@@ -30,9 +30,12 @@ POINTKIT_INLINE void walk(const BoxTree& tree, const geometry::AxisBounds& bound
                           const std::int32_t& limit, const Take& take) {
   constexpr int kMostLevels = 11;  // 8^11 is above 2^31
   std::array<std::int32_t, kMostLevels * BoxNode::kWidth> waiting;
-  int count = 0;
-  for (std::int32_t next = tree.root;; next = waiting[--count]) {
-    const BoxNode& node = tree.nodes[next];
+  std::array<std::int32_t, kMostLevels * BoxNode::kWidth> lowest_box;
+  waiting[0] = tree.root;
+  lowest_box[0] = 0;
+  for (int count = 1; count > 0;) {
+    if (lowest_box[--count] >= limit) continue;
+    const BoxNode& node = tree.nodes[waiting[count]];
     const bool has_boxes = node.child[0] == BoxNode::kIsBox;
     for (unsigned places = places_meeting(node, bounds); places != 0; places &= places - 1) {
       const int place = std::countr_zero(places);
@@ -41,10 +44,9 @@ POINTKIT_INLINE void walk(const BoxTree& tree, const geometry::AxisBounds& bound
       } else {
         prefetch(tree.nodes + node.child[place], 0, sizeof(BoxNode));
         waiting[count] = node.child[place];
-        count += node.lowest_box[place] < limit ? 1 : 0;
+        lowest_box[count++] = node.lowest_box[place];
       }
     }
-    if (count == 0) return;
   }
 }
 

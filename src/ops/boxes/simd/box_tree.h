@@ -8,7 +8,8 @@
 
 namespace pointkit::cpu::simd {
 
-/// The bounds of eight boxes, or of eight nodes. A spare place has NaN.
+/// The bounds of eight boxes, or of eight nodes. A spare place has NaN. The node with the lowest
+/// box is last, so that a walk, which takes that first, finds the first box of a pile at once.
 struct BoxNode {
   static constexpr int kWidth = 8;
   static constexpr std::int32_t kIsBox = -1;

@@ -1,4 +1,4 @@
-"""In place of `mmcv._ext`. Most functions fill their caller's tensors, and need none of its sizes."""
+"""In place of `mmcv._ext`. Most functions fill their caller's tensors, and ignore its sizes."""
 
 from pointkit.compat.mmcv._ext.boxes import *  # noqa: F403
 from pointkit.compat.mmcv._ext.losses import *  # noqa: F403
