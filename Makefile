@@ -28,8 +28,9 @@ test: build $(VENV)/has-test
 test-large: build $(VENV)/has-test
 	$(VENV)/bin/pytest -q -m large
 
-# MODELS picks tests as pytest's -k does. tests/models/test_models.py says which checkouts it uses.
-test-models: build $(VENV)/has-test $(VENV)/has-models $(VENV)/has-code-bases
+# MODELS picks tests as pytest's -k does. docs/models.md says which checkouts it uses.
+test-models: build $(VENV)/has-test $(VENV)/has-models $(VENV)/has-code-bases \
+  $(if $(POINTKIT_POINTCEPT)$(POINTKIT_POINTR),$(VENV)/has-checkouts)
 	$(VENV)/bin/pytest -q -rfEsP -m models -k "$(MODELS)" tests/models
 
 # The checks that are left out take five times as long to compile as all the rest.

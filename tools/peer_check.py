@@ -1,6 +1,6 @@
 """Compares the drop-ins with a real library, which runs in an environment of its own.
 
-    python tools/peer_check.py pytorch3d|mmcv ITS_PYTHON DATA_FOLDER
+    python tools/peer_check.py pytorch3d|mmcv|torch_cluster|torch_scatter ITS_PYTHON DATA_FOLDER
 
 The same cases run under both interpreters, so this file must work on Python 3.9.
 """
@@ -93,7 +93,8 @@ def mmcv_cases(ops, data):
         points = torch.tensor(rng.normal(size=(rng.integers(1, 500), rng.integers(3, 7))).round(1))
         size, bounds = (
             (rng.integers(1, 9, 3) / 10).tolist(),
-            (rng.integers(3, 30, (2, 3)) / [[-10], [10]]).ravel().tolist(),
+            # Never in half a cell, where the drop-in differs on purpose.
+            (rng.integers(3, 30, (2, 3)) / [[-10], [10]] + [[0], [0.003]]).ravel().tolist(),
         )
         limits = [(-1, -1), (int(rng.integers(1, 5)), int(rng.integers(1, 99)))][seed % 2]
         yield "voxelization", ops.voxelization, (points.float(), size, bounds, *limits)
@@ -109,6 +110,75 @@ def mmcv_cases(ops, data):
         (points, *pillars, 32, 40000),
     )
     yield "voxelization, KITTI, dynamic", ops.voxelization, (points, *second, -1, -1)
+
+
+def by_rows(function):
+    """The original's order within a ball is its tree's, as is that of nearly equal distances."""
+    return lambda *arguments: function(*arguments).unique(dim=1)
+
+
+def torch_cluster_cases(ops, _data):
+    for seed in range(CASES):
+        rng = np.random.default_rng(seed)
+        clouds, d, k = (int(rng.integers(1, high)) for high in (4, 6, 12))
+        batch_x, batch_y = (
+            torch.repeat_interleave(torch.tensor(rng.integers(1, 60, clouds))) for _ in "xy"
+        )
+        x, y = (torch.tensor(rng.normal(size=(len(b), d))).float() for b in (batch_x, batch_y))
+        flow, loop = ["source_to_target", "target_to_source"][seed % 2], seed % 3 == 0
+        yield "fps", ops.fps, (x, batch_x, int(rng.integers(1, 11)) / 10, False)
+        yield "knn", ops.knn, (x, y, k, batch_x, batch_y)
+        yield "knn_graph", ops.knn_graph, (x, k, batch_x, loop, flow)
+        yield "radius", by_rows(ops.radius), (x, y, 2 * rng.random(), batch_x, batch_y, 999)
+        yield "radius_graph", by_rows(ops.radius_graph), (x, rng.random(), batch_x, loop, 99, flow)
+        yield "nearest", ops.nearest, (x.double(), y.double(), batch_x, batch_y)
+        yield "grid_cluster", ops.grid_cluster, (x, torch.tensor(rng.uniform(0.1, 1, d)).float())
+
+    x = torch.tensor(np.random.default_rng(0).normal(size=(32 * 1024, 64))).float()
+    shapes = torch.nn.functional.normalize(x[:, :3])
+    batch = torch.arange(32).repeat_interleave(1024)
+    yield "fps, half of 32 x 1,024 on a sphere", ops.fps, (shapes, batch, 0.5, False)
+    yield "radius, the same, 0.2", ops.radius, (shapes, shapes[::2], 0.2, batch, batch[::2], 64)
+    yield "knn_graph, the same, k 20", ops.knn_graph, (shapes, 20, batch)
+    yield "knn_graph, the same in 64 dimensions", ops.knn_graph, (x, 20, batch)
+
+
+def torch_scatter_cases(ops, _data):
+    for seed in range(CASES):
+        rng = np.random.default_rng(seed)
+        shape = rng.integers(1, 6, rng.integers(1, 5)).tolist()
+        src, dim = torch.tensor(rng.normal(size=shape)), int(rng.integers(len(shape)))
+        index_shape = [shape[dim : dim + 1], shape[: dim + 1], shape][seed % 3]
+        index = torch.tensor(rng.integers(0, 4, index_shape))
+        along = dim - len(shape) * (seed % 2)
+        for name in ("sum", "mean", "min", "max", "mul"):
+            yield name, getattr(ops, f"scatter_{name}"), (src, index, along, None, 5)
+        for name in ("softmax", "log_softmax"):
+            yield name, getattr(ops, f"scatter_{name}"), (src, index, along)
+        ordered = torch.tensor(np.sort(rng.integers(0, 4, shape[: dim + 1])))
+        bounds = torch.tensor(np.sort(rng.integers(0, shape[dim] + 1, [*shape[:dim], 4])))
+        bounds[..., 0], bounds[..., -1] = 0, shape[dim]
+        for name in ("sum", "mean", "min", "max"):
+            yield name, getattr(ops, f"segment_{name}_coo"), (src, ordered, None, 5)
+            yield name, getattr(ops, f"segment_{name}_csr"), (src, bounds)
+
+    rng = np.random.default_rng(0)
+    src = torch.tensor(rng.normal(size=(120_000, 64))).float()
+    index = torch.tensor(rng.integers(0, 12_000, len(src)))
+    bounds = torch.nn.functional.pad(index.bincount().cumsum(0), (1, 0))
+    yield "scatter_max, 120,000 rows of 64 into 12,000", ops.scatter_max, (src, index, 0)
+    yield "scatter_mean, the same", ops.scatter_mean, (src, index, 0)
+    yield "segment_csr, their maximum", ops.segment_csr, (src, bounds, None, "max")
+    yield "scatter_softmax, eight columns of them", ops.scatter_softmax, (src[:, :8], index, 0)
+
+
+LIBRARIES = {
+    "pytorch3d": (pytorch3d_cases, ["pytorch3d.ops", "pytorch3d.loss"]),
+    "mmcv": (mmcv_cases, ["mmcv.ops"]),
+    "torch_cluster": (torch_cluster_cases, ["torch_cluster"]),
+    "torch_scatter": (torch_scatter_cases, ["torch_scatter"]),
+}
+NO_GRADIENTS = "mmcv", "torch_cluster"
 
 
 def results_and_gradients(function, arguments, differentiates):
@@ -142,13 +212,12 @@ def outcomes(library, modules, data):
     ops = SimpleNamespace(
         **{k: v for m in modules for k, v in vars(importlib.import_module(m)).items()}
     )
-    for name, function, arguments in {"pytorch3d": pytorch3d_cases, "mmcv": mmcv_cases}[library](
-        ops, data
-    ):
+    for name, function, arguments in LIBRARIES[library][0](ops, data):
+        compared = by_rows(function) if name.startswith(("radius,", "knn_graph,")) else function
         # As lists, which any two versions of NumPy can exchange.
         arrays = [
             (a.dtype.name, a.shape, a.tolist())
-            for a in results_and_gradients(function, arguments, library != "mmcv")
+            for a in results_and_gradients(compared, arguments, library not in NO_GRADIENTS)
         ]
         yield name, arrays, median_seconds(function, arguments) if "," in name else None
 
@@ -177,7 +246,7 @@ def main(library, python, data):
 if __name__ == "__main__":
     if sys.argv[-1] == "--real":
         library, data, file = sys.argv[1:4]
-        modules = ["pytorch3d.ops", "pytorch3d.loss"] if library == "pytorch3d" else ["mmcv.ops"]
+        modules = LIBRARIES[library][1]
         Path(file).write_bytes(pickle.dumps(list(outcomes(library, modules, data))))
     else:
         main(*sys.argv[1:])

@@ -7,8 +7,9 @@
 #include "pointkit/context.h"
 #include "pointkit/neighbours.h"
 
-// Features are floats, (N, C) or (B, N, C), and results have their dtype. Indices are int32 or
-// int64, (M, ...) or (B, M, ...), relative to their own cloud. -1 and padding gather zeros.
+// Features are floats, (N, C) or (B, N, C), and results have their dtype. gather_points and
+// group_points also take integers of 16 bits or more. Indices are int32 or int64, (M, ...) or
+// (B, M, ...), relative to their own cloud. -1 and padding gather zeros.
 namespace pointkit {
 
 struct GatherOptions {

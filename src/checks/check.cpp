@@ -158,17 +158,21 @@ Clouds Check::stacked(std::string_view name, const ConstView& counts, std::strin
   const auto sizes = read_counts(name, counts, array_name, row_count);
   if (!sizes) return clouds;
   clouds.rows.reserve(counts.size());
+  const char* const hint = counts.size() == row_count && row_count > 1
+                               ? "; if it has each row's cloud, as a batch vector does, pass its "
+                                 "bincount"
+                               : "";
   std::int64_t total = 0;
   for (const std::int64_t size : *sizes) {
     if (size > row_count - total) {
       fail(name, " adds up to ", static_cast<std::uint64_t>(total) + size, " by cloud ",
-           clouds.rows.size(), ", but ", array_name, " has ", row_count, " rows");
+           clouds.rows.size(), ", but ", array_name, " has ", row_count, " rows", hint);
     }
     clouds.rows.push_back({total, total + size});
     total += size;
   }
   if (total != row_count) {
-    fail(name, " adds up to ", total, ", but ", array_name, " has ", row_count, " rows");
+    fail(name, " adds up to ", total, ", but ", array_name, " has ", row_count, " rows", hint);
   }
   return clouds;
 }

@@ -189,3 +189,20 @@ def test_a_script_gets_its_own_arguments_and_ends_in_its_own_way(run, script):
 
 def test_a_missing_script_is_named(run):
     assert run("", *RUN, "absent.py", status=1) == "pointkit: there is no script absent.py\n"
+
+
+def test_the_graph_and_completion_libraries_are_supplied_beside_a_namesake(run):
+    code = """
+import chamfer, emd, gridding, pointops, pyg_lib, torch, torch_cluster
+from pointnet2_ops.pointnet2_utils import furthest_point_sample
+from torch_scatter.composite import scatter_softmax
+print(emd.own, hasattr(pyg_lib.ops, "segment_matmul"), hasattr(torch.ops.pyg, "fps"))
+for uncovered in (gridding.forward, pointops.aggregation, torch_cluster.random_walk):
+    try:
+        uncovered()
+    except NotImplementedError as error:
+        print(str(error).split()[0])
+"""
+    uncovered = ["gridding.forward", "pointops.aggregation", "torch_cluster.random_walk"]
+    found = run(code, *RUN, "script.py", files={"emd.py": "own = 'mine'"})
+    assert found == ["mine", "False", "True", *uncovered]

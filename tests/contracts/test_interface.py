@@ -15,6 +15,10 @@ MODULES = [
     "pointkit.torch",
     "pointkit.compat",
     *(f"pointkit.compat.{name}" for name in ("mmcv", "openpcdet", "pytorch3d", "spconv")),
+    *(
+        f"pointkit.compat.{name}"
+        for name in ("pointnet2_ops", "pointops", "torch_cluster", "torch_scatter")
+    ),
 ]
 
 

@@ -1,4 +1,4 @@
-"""What both code bases' runners print: one line of JSON."""
+"""What the code bases' runners print: one line of JSON."""
 
 import json
 import os
@@ -11,6 +11,10 @@ import torch
 from pointkit._calls import torch_kernel
 
 FOUND = {}
+SUPPLIED = {
+    *("chamfer", "cumm", "mmcv", "mmdet3d", "pcdet", "pointnet2_ops", "pointops", "pyg_lib"),
+    *("spconv", "torch_cluster", "torch_scatter"),
+}
 
 
 def prepare():
@@ -50,6 +54,9 @@ def train_step(model, compute_loss):
     FOUND["share_with_gradient"] = sum(bool(grad.any()) for grad in grads) / len(
         [*model.parameters()]
     )
+    if "REAL_SPCONV" in os.environ:  # on a CPU it cannot predict with a bias
+        finish([])
+        sys.exit()
 
 
 def finish(predictions):
@@ -57,7 +64,6 @@ def finish(predictions):
     FOUND["extensions"] = [
         name
         for name, module in list(sys.modules.items())
-        if name.partition(".")[0] in ("cumm", "mmcv", "mmdet3d", "pcdet", "spconv")
-        and str(vars(module).get("__file__")).endswith(".so")
+        if name.partition(".")[0] in SUPPLIED and str(vars(module).get("__file__")).endswith(".so")
     ]
     print(json.dumps(FOUND))

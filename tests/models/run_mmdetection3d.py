@@ -15,8 +15,7 @@ from mmdet3d.structures import (
     LiDARInstance3DBoxes,
     PointData,
 )
-from mmdet3d.utils import register_all_modules
-from mmengine import Config
+from mmengine import Config, init_default_scope
 from mmengine.structures import InstanceData
 
 
@@ -50,7 +49,7 @@ def batch(config):
 
 
 def main(name):
-    register_all_modules()
+    init_default_scope("mmdet3d")
     config = Config.fromfile(Path(mmdet3d.__file__).parent / ".mim" / "configs" / name)
     report.prepare()
     model = MODELS.build(config.model).to("cuda" if torch.cuda.is_available() else "cpu")

@@ -34,6 +34,13 @@ def sampled(points, count):
     return points[np.random.default_rng(0).choice(len(points), count, replace=count > len(points))]
 
 
+def shape(count):
+    """The room, inside a unit cube about the origin."""
+    points = sampled(sweep("room")[:, :3], count)
+    points = points - points.mean(0)
+    return points / (2 * np.abs(points).max())
+
+
 def boxes_around(points, size, count=6):
     """Not labels: boxes at random points, about their centres, so that each holds some."""
     rng = np.random.default_rng(0)

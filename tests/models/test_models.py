@@ -1,6 +1,7 @@
 """Other people's models and scripts, unedited, on pointkit alone: `make test-models`.
 
-POINTKIT_OPENPCDET and POINTKIT_MMCV name checkouts of those, and without one its tests skip.
+A variable such as POINTKIT_OPENPCDET names a checkout, and without it those tests skip. They are
+listed in docs/models.md.
 """
 
 import json
@@ -39,6 +40,13 @@ OPENPCDET = {
     "Voxel-R-CNN": "kitti_models/voxel_rcnn_car.yaml",
     "PointRCNN": "kitti_models/pointrcnn.yaml",
     "Part-A2": "kitti_models/PartA2.yaml",
+    "dynamic-pillars": "nuscenes_models/cbgs_dyn_pp_centerpoint.yaml",
+    "dynamic-voxels": "waymo_models/voxel_rcnn_with_centerhead_dyn_voxel.yaml",
+}
+POINTCEPT = {
+    "PointTransformer": "scannet/semseg-pt-v1-0-base.py",
+    "SpUNet": "scannet/semseg-spunet-v1m1-0-base.py",
+    "PointTransformerV3": "scannet/semseg-pt-v3m1-0-base.py",
 }
 ONE_STAGE_SPARSE = "SECOND", "CenterPoint"
 
@@ -98,6 +106,31 @@ def test_openpcdet(name):
     check_model(name, *words, cwd=root / "tools", PYTHONPATH=str(root))
 
 
+@pytest.mark.parametrize(
+    "name", ["pointnet2_classification", "pointnet2_segmentation", "dgcnn_classification"]
+)
+def test_pytorch_geometric(name):
+    check_model(name, HERE / "run_pyg.py", checkout("PYG") / "examples" / f"{name}.py")
+
+
+def test_the_rest_of_pytorch_geometric_keeps_its_own_paths():
+    assert run(HERE / "use_pyg.py").endswith("as without pointkit\n")
+
+
+@pytest.mark.parametrize("name", POINTCEPT)
+def test_pointcept(name):
+    root = checkout("POINTCEPT")
+    words = "--cuda-as-cpu", HERE / "run_pointcept.py", POINTCEPT[name]
+    check_model(name, *words, cwd=root, PYTHONPATH=str(root))
+
+
+@pytest.mark.parametrize("name", ["PCN", "PoinTr", "SnowFlakeNet"])
+def test_pointr(name):
+    root = checkout("POINTR")
+    words = "--cuda-as-cpu", HERE / "run_pointr.py", f"PCN_models/{name}.yaml"
+    check_model(name, *words, cwd=root, PYTHONPATH=str(root))
+
+
 def test_mmdetection3d_converts_the_weights_of_spconv_1():
     assert run(HERE / "load_old_weights.py", "mmdetection3d").endswith("(32, 3, 3, 3, 16)\n")
 
@@ -105,6 +138,10 @@ def test_mmdetection3d_converts_the_weights_of_spconv_1():
 def test_openpcdet_converts_the_weights_of_spconv_1():
     printed = run(HERE / "load_old_weights.py", "openpcdet", PYTHONPATH=str(checkout("OPENPCDET")))
     assert printed.endswith("(32, 3, 3, 3, 16)\n")
+
+
+def test_mmcvs_own_python_on_our_extension():
+    assert run(HERE / "use_mmcv.py").endswith("agree\n")
 
 
 def test_kittis_overlaps_are_those_of_the_original_on_numbas_simulator():
@@ -115,7 +152,7 @@ def test_stock_scripts_of_mmdetection3d_train_and_score(tmp_path):
     root = Path(find_spec("mmdet3d").origin).with_name(".mim")
     kitti.generate(tmp_path / "data" / "kitti")
     options = {"cwd": tmp_path, "PYTHONPATH": str(root), "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
-    folders = "--root-path data/kitti --out-dir data/kitti --extra-tag kitti --with-plane"
+    folders = "--root-path data/kitti --out-dir data/kitti --extra-tag kitti"
     run(root / "tools" / "create_data.py", "kitti", *folders.split(), **options)
     config = root / "configs" / MMDETECTION3D["SECOND"]
     small = "train_cfg.max_epochs=1 train_dataloader.batch_size=1 train_dataloader.dataset.times=1"
@@ -191,3 +228,27 @@ def test_mmcvs_own_tests(tmp_path):
     differing = {"nms3d", "softnms_allclose", "nms_match", "batched_nms"}
     assert set(re.findall(r"^FAILED .*::test_(\w+)", printed, re.MULTILINE)) == differing
     assert int(re.search(r"(\d+) passed", printed)[1]) >= 49
+
+
+# Each library's package, and its tests of what is covered.
+OWN_TESTS = {
+    "PYG_LIB": ("pyg_lib", r"test_(cluster|fps|knn|nearest|radius)"),
+    "TORCH_CLUSTER": ("torch_cluster", r"test_(fps|grid|knn|nearest|radius)"),
+    "TORCH_SCATTER": ("torch_scatter", r"test_.*"),
+}
+
+
+@pytest.mark.parametrize("library", OWN_TESTS)
+def test_own_tests_of_the_graph_libraries(library, tmp_path):
+    """Without TorchScript, which the drop-ins do not support."""
+    root, (package, pattern) = checkout(library), OWN_TESTS[library]
+    helpers = (root / package / "testing.py").read_text()
+    (tmp_path / "helpers.py").write_text(helpers.replace("from pyg_lib import get_home_dir", ""))
+    (tmp_path / "conftest.py").write_text("import torch\ntorch.jit.script = lambda f: f")
+    for file in root.glob("test/**/*.py"):
+        if re.fullmatch(pattern, file.stem):
+            text = file.read_text().replace(f"{package}.testing", "helpers")
+            (tmp_path / file.name).write_text(text)
+    printed = run("--replace", package, "-m", "pytest", "-q", "-W", "ignore", cwd=tmp_path)
+    print(library, printed.splitlines()[-1])
+    assert int(re.search(r"(\d+) passed", printed)[1]) >= 20

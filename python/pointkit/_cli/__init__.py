@@ -30,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
         "info", help="print the version, instruction sets, threads and CUDA support"
     )
 
-    summary = "run a script with pointkit in place of mmcv's, OpenPCDet's and spconv's kernels"
+    summary = "run a script with pointkit in place of other libraries' compiled extensions"
     running = commands.add_parser("run", help=summary, description=summary, allow_abbrev=False)
     running.add_argument(
         "--cuda-as-cpu", action="store_true", help="without a GPU, let .cuda() stay on the CPU"

@@ -1,4 +1,4 @@
-"""All that `cuda_as_cpu` changes in PyTorch. docs/migrating.md lists it too."""
+"""All that `cuda_as_cpu` changes in PyTorch. docs/models.md lists it too."""
 
 from typing import Any
 

@@ -32,7 +32,7 @@ def _uncovered(module: str) -> Callable[[str], Callable[..., NoReturn]]:
         def refuse(*_: Any, **__: Any) -> NoReturn:
             raise NotImplementedError(
                 f"{module}.{name} is not covered by pointkit, which stands in for {module}; "
-                "its docs/migrating.md lists what is"
+                "its docs/models.md lists what is"
             )
 
         return refuse
@@ -83,18 +83,19 @@ class Finder(MetaPathFinder):
         if name in GENERATED and self._own_spec(name, path) is None:
             return ModuleSpec(name, _StandIn(GENERATED[name], False, ()))
         for key, library in LIBRARIES.items():
-            if name in _names(library) and (key in self.replaced or not self._has(library)):
+            if name not in _names(library):
+                continue
+            if key in self.replaced or not self._has(library.witness or name):
                 return self._our_spec(library, name, path)
         return None
 
     def too_late(self, replaced: Sequence[str]) -> Iterator[str]:
         """The modules that were imported before they could be supplied."""
         for key, library in LIBRARIES.items():
-            witness = sys.modules.get(library.witness)
             if key in replaced or key in self.replaced:
                 loaded = (name for name in _names(library) if name in sys.modules)
                 yield from (name for name in loaded if not _is_ours(sys.modules[name]))
-            if witness is None:
+            if library.witness not in sys.modules:
                 yield from (name for name in library.readers if name in sys.modules)
 
     def _our_spec(
@@ -115,11 +116,10 @@ class Finder(MetaPathFinder):
         others = (finder for finder in sys.meta_path if finder is not self)
         return next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
 
-    def _has(self, library: Library) -> bool:
-        if library.witness in sys.modules:
-            return not _is_ours(sys.modules[library.witness])
-        package = library.witness.rpartition(".")[0]
+    def _has(self, witness: str) -> bool:
+        if witness in sys.modules:
+            return not _is_ours(sys.modules[witness])
+        package = witness.rpartition(".")[0]
         parent = find_spec(package) if package else None
-        path = parent.submodule_search_locations if parent else None
-        spec = self._own_spec(library.witness, path)
+        spec = self._own_spec(witness, parent.submodule_search_locations if parent else None)
         return spec is not None and spec.origin is not None  # not just a folder of that name

@@ -40,12 +40,13 @@ def _follow_into_spawned_processes() -> None:
 def install(*libraries: str, cuda_as_cpu: bool = False) -> None:
     """Let code that imports other libraries' compiled operators run on pointkit, unedited.
 
-    Call it before importing that code. It holds in processes that this one forks or spawns, and a
+    Call it before importing that code. It holds in the workers of multiprocessing, and a
     further call only adds to it.
 
     Args:
-        libraries: any of "mmcv", "openpcdet" and "spconv", to replace even if they are installed.
-            Those that are not installed are supplied in any case.
+        libraries: any of "mmcv", "openpcdet", "spconv", "pyg_lib", "torch_cluster",
+            "torch_scatter", "pointops", "pointnet2_ops" and "pointr", to replace even if they are
+            installed. Those that are not installed are supplied in any case.
         cuda_as_cpu: where there is no GPU, let code that says `.cuda()` run on the CPU.
 
     Raises:

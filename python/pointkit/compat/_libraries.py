@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 _OURS = "pointkit.compat"
 _KITTI = f"{_OURS}._kitti"
+_SCRIPTED = f"{_OURS}._scripted:module"
 NOTHING = f"{_OURS}._libraries:_Nothing"
 
 
@@ -18,8 +19,8 @@ class _Nothing:
 
 @dataclass(frozen=True)
 class Library:
-    # The library is installed if this module is.
-    witness: str
+    # The library is installed if this module is. Without one, each module speaks for itself.
+    witness: str | None
     # Modules that stand in whole. A name that the source lacks is a function that raises.
     extensions: Mapping[str, str] = field(default_factory=dict)
     # The same, where code tries for names that may be missing.
@@ -69,7 +70,7 @@ LIBRARIES = {
             "pcdet.datasets.once.once_eval.iou_utils": _KITTI,
         },
         amended={
-            "pcdet.datasets.argo2.argo2_utils.so3": f"{_PCDET}._scripted:so3",
+            "pcdet.datasets.argo2.argo2_utils.so3": _SCRIPTED,
             f"{_AWARE}_utils": f"{_PCDET}._rois:roiaware_pool3d_utils",
             f"{_BATCH}.pointnet2_utils": f"{_PCDET}._batch_cuda:pointnet2_utils",
             f"{_STACK}.pointnet2_utils": f"{_PCDET}._stack_cuda:pointnet2_utils",
@@ -77,7 +78,10 @@ LIBRARIES = {
     ),
     "spconv": Library(
         witness="spconv",
-        extensions={f"spconv.pytorch.{name}": NOTHING for name in ("functional", "hash", "ops")},
+        extensions={
+            f"spconv.pytorch.{name}": NOTHING
+            for name in ("functional", "hash", "ops", "quantization")
+        },
         modules={
             "cumm": NOTHING,
             "cumm.tensorview": f"{_SPCONV}._package:tensorview",
@@ -90,6 +94,55 @@ LIBRARIES = {
             },
         },
         readers=("mmdet3d.models.layers.spconv", "pcdet.datasets.processor.data_processor"),
+    ),
+    "pyg_lib": Library(
+        witness="pyg_lib",
+        extensions={"pyg_lib.sampler": NOTHING},
+        modules={"pyg_lib": f"{_OURS}._pyg_lib:package", "pyg_lib.ops": f"{_OURS}._pyg_lib:ops"},
+        amended={"torch_geometric": _SCRIPTED}
+        | {
+            f"torch_geometric.{name}": f"{_OURS}._pyg:without_pyg_lib"
+            for name in (
+                "nn.models.node2vec",
+                "nn.to_hetero_module",
+                "sampler.neighbor_sampler",
+                "utils.dropout",
+            )
+        },
+        readers=("torch_geometric.typing",),
+    ),
+    "torch_cluster": Library(
+        witness="torch_cluster", extensions={"torch_cluster": f"{_OURS}.torch_cluster"}
+    ),
+    "torch_scatter": Library(
+        witness="torch_scatter",
+        modules={
+            f"torch_scatter{name}": f"{_OURS}.torch_scatter"
+            for name in ("", ".composite", ".utils")
+        },
+        amended={"torch_geometric.typing": f"{_OURS}._pyg:typing"},
+    ),
+    "pointops": Library(
+        witness="pointops",
+        extensions={"pointops": f"{_OURS}.pointops"},
+        amended={"pointcept.models": _SCRIPTED},
+    ),
+    "pointnet2_ops": Library(
+        witness="pointnet2_ops",
+        extensions={"pointnet2_ops._ext": NOTHING},
+        modules={
+            f"pointnet2_ops{name}": f"{_OURS}.pointnet2_ops"
+            for name in ("", ".pointnet2_modules", ".pointnet2_utils")
+        },
+    ),
+    "pointr": Library(
+        witness=None,
+        extensions={
+            "chamfer": f"{_OURS}._pointr",
+            **dict.fromkeys(
+                ("cubic_feature_sampling", "emd", "gridding", "gridding_distance"), NOTHING
+            ),
+        },
     ),
 }
 

@@ -1,4 +1,4 @@
-"""What mmcv and OpenPCDet both took from PointNet++: int32 indices, with no -1 for a spare slot."""
+"""What several libraries took from PointNet++: int32 indices, with no -1 for a spare slot."""
 
 from typing import Any
 
@@ -74,3 +74,27 @@ def add_stacked_grad(
     grad_features += pointkit.stack_group_points_grad(
         grad, feature_counts, idx, counts, len(grad_features), check_indices=False
     )
+
+
+class GroupAll(torch.nn.Module):
+    def __init__(self, use_xyz: bool = True) -> None:
+        super().__init__()
+        self.use_xyz = use_xyz
+
+    def forward(
+        self, xyz: Tensor, new_xyz: Tensor | None, features: Tensor | None = None
+    ) -> Tensor:
+        return joined("GroupAll", xyz, features, self.use_xyz or features is None)[:, :, None]
+
+
+def joined(name: str, xyz: Tensor, features: Tensor | None, use_xyz: bool) -> Tensor:
+    if features is None:
+        if not use_xyz:
+            raise ValueError(f"{name}: without features, use_xyz must be True")
+        return xyz.mT
+    if features.ndim != 3 or features.shape[::2] != xyz.shape[:2]:
+        raise ValueError(
+            f"{name}: points (B, N, 3) need features (B, C, N), but they have shapes "
+            f"{tuple(xyz.shape)} and {tuple(features.shape)}"
+        )
+    return torch.cat([xyz.mT, features], dim=1) if use_xyz else features

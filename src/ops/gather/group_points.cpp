@@ -7,7 +7,6 @@ namespace {
 
 void check_features(const ops::Check& check, std::string_view name, const ConstView& features,
                     bool channels_first) {
-  check.floats(name, features);
   if (channels_first) return check.rank(name, features, {3}, "(B, C, N) with channels_first");
   check.rank(name, features, {2, 3}, "(N, C) or (B, N, C)");
 }
@@ -56,6 +55,7 @@ Shape grouped_shape(const ConstView& idx, const Gather& gather, std::int64_t fir
 Gather checked_weighted(const ops::Check& check, const ConstView& features, const ConstView& idx,
                         const ConstView& weights, std::string_view y_name, const ConstView& y,
                         const GatherOptions& options) {
+  check.floats("features", features);
   Gather gather = checked_gather(check, features, idx, true, options);
   check.floats("weights", weights);
   check.shape("weights", weights, idx.shape());
@@ -72,6 +72,7 @@ void run_gather(std::string_view name, const ConstView& features, const ConstVie
                 bool has_slots, const View& y, const GatherOptions& options,
                 const Context& context) {
   const ops::Check check(name, features, context);
+  if (size_of(features.dtype()) == 1) check.fail("features of single bytes must be widened first");
   const Gather gather = checked_gather(check, features, idx, has_slots, options);
   check.output("y", y, features.dtype(), with_channels(idx.shape(), gather));
   if (y.size() == 0) return;
@@ -133,6 +134,7 @@ void query_and_group(const ConstView& query, const ConstView& points,
   CloudPairs pairs = checked_pairs(check, {"query", query, "query_counts", counts.x},
                                    {"points", points, "point_counts", counts.y});
   if (channels_first) check.rank("query", query, {3}, "(B, M, D) with channels_first");
+  if (features) check.floats("features", *features);
   if (features) check_features(check, "features", *features, channels_first);
   check.rank("idx", idx, {query.rank()}, "(..., M, k)");
   const Gather gather = {pairs.y, pairs.x, idx.extent(-1),

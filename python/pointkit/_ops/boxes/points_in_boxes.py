@@ -5,6 +5,7 @@ import numpy as np
 from pointkit._calls.arguments import flag, index_check, index_dtype_name, size
 from pointkit._calls.description import DTYPES, Array, OptionalCounts, Outputs
 from pointkit._calls.operator import operator
+from pointkit._ops.absolute import from_the_top
 
 
 class BoxPoints(NamedTuple):
@@ -44,6 +45,7 @@ def points_in_boxes(
     all_boxes: bool = False,
     point_counts: OptionalCounts = None,
     box_counts: OptionalCounts = None,
+    absolute: bool = False,
     index_dtype: Any = np.int64,
     check_indices: bool | None = None,
 ) -> Array:
@@ -54,19 +56,24 @@ def points_in_boxes(
         boxes: floats, (M, 7) or (B, M, 7), or with 5 columns, as for `box_iou`.
         all_boxes: return whether each box holds each point, (..., N, M). Not for stacked clouds.
         point_counts, box_counts: (B,) lengths of padded 3-D arrays, or rows of stacked 2-D ones.
+        absolute: whether the indices of stacked clouds count from the top of the stack, and not
+            from their own cloud.
         index_dtype: int64 or int32.
         check_indices: whether counts that are on a GPU are checked or clamped; by default clamped.
     """
     name = "points_in_boxes"
     dtype = index_dtype_name(name, "index_dtype", index_dtype)
-    return _points_in_boxes.run(
+    (idx,) = _points_in_boxes.run(
         points,
         boxes,
         point_counts,
         box_counts,
         "bool" if flag(name, "all_boxes", all_boxes) else dtype,
         index_check(name, check_indices),
-    )[0]
+    )
+    if flag(name, "absolute", absolute):
+        return from_the_top(idx, point_counts, boxes, box_counts)
+    return idx
 
 
 def box_query(
@@ -76,6 +83,7 @@ def box_query(
     *,
     box_counts: OptionalCounts = None,
     point_counts: OptionalCounts = None,
+    absolute: bool = False,
     index_dtype: Any = np.int64,
     check_indices: bool | None = None,
 ) -> BoxPoints:
@@ -86,14 +94,15 @@ def box_query(
         points that each box holds.
     """
     name = "box_query"
-    return BoxPoints(
-        *_box_query.run(
-            boxes,
-            points,
-            box_counts,
-            point_counts,
-            size(name, "k", k),
-            index_dtype_name(name, "index_dtype", index_dtype),
-            index_check(name, check_indices),
-        )
+    idx, num_points = _box_query.run(
+        boxes,
+        points,
+        box_counts,
+        point_counts,
+        size(name, "k", k),
+        index_dtype_name(name, "index_dtype", index_dtype),
+        index_check(name, check_indices),
     )
+    if flag(name, "absolute", absolute):
+        idx = from_the_top(idx, box_counts, points, point_counts)
+    return BoxPoints(idx, num_points)

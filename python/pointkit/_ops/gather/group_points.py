@@ -11,8 +11,9 @@ from pointkit._calls.description import (
     OptionalArray,
     OptionalCounts,
     Outputs,
+    is_tensor,
 )
-from pointkit._calls.operator import operator
+from pointkit._calls.operator import Operator, operator
 
 
 class Grouped(NamedTuple):
@@ -91,6 +92,19 @@ def gather_options(name: str, channels_first: Any, check_indices: Any) -> tuple[
     return flag(name, "channels_first", channels_first), index_check(name, check_indices)
 
 
+def _copy_rows(gather: Operator, features: Any, *arguments: Any) -> Array:
+    """The kernels move no single bytes, so those go as int16."""
+    dtype: Any = getattr(features, "dtype", None)
+    if getattr(dtype, "itemsize", 0) != 1:
+        return gather.run(features, *arguments)[0]
+    if is_tensor(features):
+        if dtype.is_floating_point:
+            return gather.run(features, *arguments)[0]
+        return gather.run(features.short(), *arguments)[0].to(dtype)
+    wide = features.astype(np.int16) if dtype.kind in "biu" else features
+    return gather.run(wide, *arguments)[0].astype(dtype)
+
+
 def gather_points(
     features: Array,
     idx: Indices,
@@ -102,7 +116,7 @@ def gather_points(
 ) -> Array:
     """`y[m, c] = features[idx[m], c]`: `group_points` with one index for each row, (..., M)."""
     options = gather_options("gather_points", channels_first, check_indices)
-    return _gather_points.run(features, idx, query_counts, point_counts, *options)[0]
+    return _copy_rows(_gather_points, features, idx, query_counts, point_counts, *options)
 
 
 def group_points(
@@ -117,7 +131,8 @@ def group_points(
     """`y[m, s, c] = features[idx[m, s], c]`.
 
     Args:
-        features: floats, (N, C) or (B, N, C); with `channels_first`, (B, C, N).
+        features: floats, integers or booleans, (N, C) or (B, N, C); with `channels_first`,
+            (B, C, N).
         idx: (M, S) or (B, M, S), relative to the cloud; -1 and padding gather zeros.
         query_counts, point_counts: those of the search that gave `idx`.
         check_indices: whether any other index out of range raises `IndexError` or counts as -1.
@@ -126,7 +141,7 @@ def group_points(
         (..., M, S, C), or with `channels_first` (B, C, M, S), in the dtype of `features`.
     """
     options = gather_options("group_points", channels_first, check_indices)
-    return _group_points.run(features, idx, query_counts, point_counts, *options)[0]
+    return _copy_rows(_group_points, features, idx, query_counts, point_counts, *options)
 
 
 def weighted_gather(
@@ -141,7 +156,8 @@ def weighted_gather(
 ) -> Array:
     """The sum over s of `weights[m, s] * features[idx[m, s]]`: (..., M, C), or (B, C, M).
 
-    `weights` are floats shaped like `idx`. The other arguments are those of `group_points`.
+    `features` are floats, and so are `weights`, shaped like `idx`. The rest is as in
+    `group_points`.
     """
     options = gather_options("weighted_gather", channels_first, check_indices)
     return _weighted_gather.run(features, idx, query_counts, point_counts, *options, weights)[0]
@@ -165,7 +181,7 @@ def query_and_group(
     """`ball_query`, and for each hit its offset from the query followed by its features.
 
     Args:
-        features: as for `group_points`, or `None`.
+        features: floats, as for `group_points`, or `None`.
         normalize: whether offsets are divided by the radius.
 
     Returns:

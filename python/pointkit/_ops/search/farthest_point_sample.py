@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from pointkit._calls.arguments import index_check, index_dtype_name, is_sequence, size
+from pointkit._calls.arguments import flag, index_check, index_dtype_name, is_sequence, size
 from pointkit._calls.description import DTYPES, Array, OptionalCounts, Outputs
 from pointkit._calls.operator import operator
+from pointkit._ops.absolute import from_the_top
 
 
 @operator("idx")
@@ -41,6 +42,7 @@ def farthest_point_sample(
     *,
     start: int | Sequence[int] = 0,
     counts: OptionalCounts = None,
+    absolute: bool = False,
     index_dtype: Any = np.int64,
     check_indices: bool | None = None,
 ) -> Array:
@@ -53,6 +55,8 @@ def farthest_point_sample(
         k, start: the number of samples and the first one: ints, or one for each cloud. A start that
             is not finite moves to the first finite point.
         counts: (B,) lengths of padded 3-D clouds, or rows of stacked 2-D ones.
+        absolute: whether the indices of stacked clouds count from the top of the stack, and not
+            from their own cloud.
         index_dtype: int64 or int32.
         check_indices: whether counts that are on a GPU are checked or clamped; by default clamped.
 
@@ -65,11 +69,10 @@ def farthest_point_sample(
         index_dtype_name(name, "index_dtype", index_dtype),
     )
     clouds = points if counts is None else counts
-    return _farthest_point_sample.run(
-        points,
-        counts,
-        *_one_or_each("k", k, clouds),
-        *_one_or_each("start", start, clouds),
-        check,
-        dtype,
-    )[0]
+    one_k, each_k = _one_or_each("k", k, clouds)
+    (idx,) = _farthest_point_sample.run(
+        points, counts, one_k, each_k, *_one_or_each("start", start, clouds), check, dtype
+    )
+    if flag(name, "absolute", absolute) and counts is not None:
+        return from_the_top(idx, each_k or [one_k] * len(counts), points, counts)
+    return idx

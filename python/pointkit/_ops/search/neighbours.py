@@ -21,6 +21,7 @@ from pointkit._calls.description import (
     gradients,
 )
 from pointkit._calls.operator import Operator, operator
+from pointkit._ops.absolute import from_the_top
 from pointkit._ops.search.index import Index, searched
 
 _ORDERS = ("index", "nearest")
@@ -92,6 +93,7 @@ def _search(
     k: Any,
     query_counts: Any,
     point_counts: Any,
+    absolute: Any,
     index_dtype: Any,
     check_indices: Any,
     *options: Any,
@@ -102,11 +104,12 @@ def _search(
         index_check(name, check_indices),
         index_dtype_name(name, "index_dtype", index_dtype),
     )
-    return Neighbours(
-        *search.run(
-            query, cloud, query_counts, counts, key, check, dtype, size(name, "k", k), *options
-        )
+    dist, idx = search.run(
+        query, cloud, query_counts, counts, key, check, dtype, size(name, "k", k), *options
     )
+    if flag(name, "absolute", absolute):
+        idx = from_the_top(idx, query_counts, cloud, counts)
+    return Neighbours(dist, idx)
 
 
 def knn(
@@ -117,6 +120,7 @@ def knn(
     norm: int = 2,
     query_counts: OptionalCounts = None,
     point_counts: OptionalCounts = None,
+    absolute: bool = False,
     index_dtype: Any = np.int64,
     check_indices: bool | None = None,
 ) -> Neighbours:
@@ -126,6 +130,8 @@ def knn(
         query, points: floats, (M, D) and (N, D), or (B, M, D) and (B, N, D).
         norm: 2 for the squared distance, 1 for the Manhattan distance.
         query_counts, point_counts: (B,) lengths of padded 3-D clouds, or rows of stacked 2-D ones.
+        absolute: whether the indices of stacked clouds count from the top of the stack, and not
+            from their own cloud.
         index_dtype: int64 or int32.
         check_indices: whether counts that are on a GPU are checked or clamped; by default clamped.
 
@@ -140,6 +146,7 @@ def knn(
         k,
         query_counts,
         point_counts,
+        absolute,
         index_dtype,
         check_indices,
         norm_order("knn", norm),
@@ -157,6 +164,7 @@ def ball_query(
     keeps_centre: bool = False,
     query_counts: OptionalCounts = None,
     point_counts: OptionalCounts = None,
+    absolute: bool = False,
     index_dtype: Any = np.int64,
     check_indices: bool | None = None,
 ) -> Neighbours:
@@ -178,6 +186,7 @@ def ball_query(
         k,
         query_counts,
         point_counts,
+        absolute,
         index_dtype,
         check_indices,
         *ball,

@@ -2,8 +2,8 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit.compat import _pointnet2
 from pointkit.compat._errors import speaks_as
-from pointkit.compat._pointnet2 import group_stacked
 from pointkit.compat.mmcv._search import ball_query, knn
 
 
@@ -16,7 +16,7 @@ def grouping_operation(
 ) -> Tensor:
     """(B, C, N) and (B, P, S) give (B, C, P, S). With counts, (N, C) and (M, S) give (M, C, S)."""
     if features_batch_cnt is not None and indices_batch_cnt is not None:
-        return group_stacked(features, features_batch_cnt, indices, indices_batch_cnt)
+        return _pointnet2.group_stacked(features, features_batch_cnt, indices, indices_batch_cnt)
     grouped: Tensor = pointkit.group_points(features, indices, channels_first=True)
     return grouped
 
@@ -93,7 +93,7 @@ class QueryAndGroup(torch.nn.Module):
 
         # Joined before they are grouped, so that the large result is written once.
         grouped = grouping_operation(
-            _joined("QueryAndGroup", points_xyz, features, self.use_xyz), idx
+            _pointnet2.joined("QueryAndGroup", points_xyz, features, self.use_xyz), idx
         )
         if self.use_xyz:
             offsets = grouped[:, : points_xyz.shape[2]]
@@ -111,27 +111,5 @@ class QueryAndGroup(torch.nn.Module):
         return (grouped, *extras) if extras else grouped
 
 
-class GroupAll(torch.nn.Module):
+class GroupAll(_pointnet2.GroupAll):
     """All points as one group, with their absolute positions: (B, 3 + C, 1, N)."""
-
-    def __init__(self, use_xyz: bool = True) -> None:
-        super().__init__()
-        self.use_xyz = use_xyz
-
-    def forward(
-        self, xyz: Tensor, new_xyz: Tensor | None, features: Tensor | None = None
-    ) -> Tensor:
-        return _joined("GroupAll", xyz, features, self.use_xyz or features is None)[:, :, None]
-
-
-def _joined(name: str, xyz: Tensor, features: Tensor | None, use_xyz: bool) -> Tensor:
-    if features is None:
-        if not use_xyz:
-            raise ValueError(f"{name}: without features, use_xyz must be True")
-        return xyz.mT
-    if features.ndim != 3 or features.shape[::2] != xyz.shape[:2]:
-        raise ValueError(
-            f"{name}: points (B, N, 3) need features (B, C, N), but they have shapes "
-            f"{tuple(xyz.shape)} and {tuple(features.shape)}"
-        )
-    return torch.cat([xyz.mT, features], dim=1) if use_xyz else features

@@ -107,3 +107,21 @@ def roipoint_pool3d_forward(
     pooled_empty_flag: Tensor,
 ) -> None:
     _boxes.pool_points(centred(boxes3d), xyz, pts_feature, pooled_features, pooled_empty_flag)
+
+
+def diff_iou_rotated_sort_vertices_forward(
+    vertices: Tensor, mask: Tensor, num_valid: Tensor
+) -> Tensor:
+    """For losses that clip in mmcv's Python: the valid ones of 24 centred vertices by angle, then
+    the first again, then up to nine a spare crossing, which lies at 0 and so adds no area.
+    """
+    angles, order = (
+        vertices[..., 1].atan2(vertices[..., 0]).where(mask, torch.inf).sort(stable=True)
+    )
+    is_new = angles.isfinite() & (angles.diff(prepend=angles[..., :1] - 1) > 0)
+    order = order.gather(-1, (~is_new).int().argsort(stable=True))[..., :9]
+    count = is_new.sum(-1, keepdim=True).clamp(max=8)
+    slots = torch.arange(9, device=order.device)
+    spare = 8 + mask[..., 8:].int().argmin(-1, keepdim=True)
+    closed = order.where(slots < count, order[..., :1])
+    return closed.where((slots <= count) & (count >= 3), spare).int()

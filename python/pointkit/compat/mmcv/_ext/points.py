@@ -120,8 +120,9 @@ def chamfer_distance_backward(
     grad_xyz1: Tensor,
     grad_xyz2: Tensor,
 ) -> None:
+    wide = torch.promote_types(xyz1.dtype, torch.float32)
     found: Any = pointkit.chamfer_distance_grad(
-        xyz1.float(), xyz2.float(), idx1, idx2, grad_dist1, grad_dist2
+        xyz1.to(wide), xyz2.to(wide), idx1, idx2, grad_dist1, grad_dist2
     )
     grad_xyz1 += found[0]
     grad_xyz2 += found[1]

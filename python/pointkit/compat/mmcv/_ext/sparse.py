@@ -1,4 +1,6 @@
-"""mmcv's own sparse layers, from spconv 1. They never look into their pairs, so those are a map."""
+"""mmcv's own sparse layers, from spconv 1. Their pairs are here a kernel map, transposed: they
+look only at its first axis, which has the kernel's positions.
+"""
 
 from typing import Any
 
@@ -23,8 +25,8 @@ def get_indice_pairs_3d_forward(
     subm: int,
     transpose: int,
 ) -> list[Tensor]:
-    if subm and max(dilation) > 1:
-        raise NotImplementedError("mmcv's dilated submanifold layers are not covered by pointkit")
+    if subm and (max(dilation) > 1 or any(size % 2 == 0 for size in ksize)):
+        raise NotImplementedError("pointkit covers no dilated or even submanifold layer of mmcv's")
     options: dict[str, Any] = {"stride": stride, "padding": padding, "transposed": bool(transpose)}
     if transpose:
         options["output_padding"] = out_padding
@@ -40,7 +42,7 @@ def get_indice_pairs_3d_forward(
     if transpose:  # its grid leaves out the dilation
         is_inside = (sites[:, 1:] < sites.new_tensor(out_shape)).all(1)
         sites, idx = sites[is_inside], idx[is_inside]
-    return [sites, idx, (idx >= 0).sum(0, dtype=torch.int32)]
+    return [sites, idx.T, (idx >= 0).sum(0, dtype=torch.int32)]
 
 
 get_indice_pairs_2d_forward = get_indice_pairs_4d_forward = get_indice_pairs_3d_forward
@@ -54,7 +56,13 @@ def get_indice_pairs_3d_backward(indices: Tensor, grid: Tensor, *settings: Any) 
 get_indice_pairs_2d_backward = get_indice_pairs_3d_backward
 
 
-def _oriented(idx: Tensor, rows: int, inverse: int) -> Tensor:
+def _weight(filters: Tensor, pairs: Tensor) -> Tensor:
+    """Under the key of a smaller kernel, as in Cylinder3D, only the first positions count."""
+    return filters.flatten(0, -3)[: len(pairs)].movedim(-1, 0)
+
+
+def _oriented(pairs: Tensor, rows: int, inverse: int) -> Tensor:
+    idx = pairs.T
     if not inverse:
         return idx
     outputs = torch.arange(len(idx), dtype=idx.dtype, device=idx.device)[:, None].expand_as(idx)
@@ -65,13 +73,13 @@ def _oriented(idx: Tensor, rows: int, inverse: int) -> Tensor:
 def indice_conv_forward(
     features: Tensor,
     filters: Tensor,
-    idx: Tensor,
+    pairs: Tensor,
     counts: Tensor,
     rows: int,
     inverse: int,
     subm: int,
 ) -> Any:
-    return pointkit.sparse_conv(features, filters.movedim(-1, 0), _oriented(idx, rows, inverse))
+    return pointkit.sparse_conv(features, _weight(filters, pairs), _oriented(pairs, rows, inverse))
 
 
 def fused_indice_conv_forward(features: Tensor, filters: Tensor, bias: Tensor, *rest: Any) -> Any:
@@ -82,23 +90,25 @@ def indice_conv_backward(
     features: Tensor,
     filters: Tensor,
     grad: Tensor,
-    idx: Tensor,
+    pairs: Tensor,
     counts: Tensor,
     inverse: int,
     subm: int,
 ) -> list[Tensor]:
     found = pointkit.sparse_conv_grad(
-        features, filters.movedim(-1, 0), _oriented(idx, len(grad), inverse), grad
+        features, _weight(filters, pairs), _oriented(pairs, len(grad), inverse), grad
     )
-    return [found.grad_features, found.grad_weight.movedim(0, -1)]
+    grad_filters = filters.new_zeros(filters.shape)
+    grad_filters.flatten(0, -3)[: len(pairs)] = found.grad_weight.movedim(0, -1)
+    return [found.grad_features, grad_filters]
 
 
-def indice_maxpool_forward(features: Tensor, idx: Tensor, counts: Tensor, rows: int) -> Any:
-    return pointkit.group_points(features, idx).amax(1).clamp(min=0)  # its maxima start from 0
+def indice_maxpool_forward(features: Tensor, pairs: Tensor, counts: Tensor, rows: int) -> Any:
+    return pointkit.group_points(features, pairs.T).amax(1).clamp(min=0)  # its maxima start from 0
 
 
 def indice_maxpool_backward(
-    features: Tensor, pooled: Tensor, grad: Tensor, idx: Tensor, counts: Tensor
+    features: Tensor, pooled: Tensor, grad: Tensor, pairs: Tensor, counts: Tensor
 ) -> Any:
-    is_maximum = pointkit.group_points(features, idx) == pooled[:, None]
-    return pointkit.group_points_grad(grad[:, None].where(is_maximum, 0), idx, len(features))
+    is_maximum = pointkit.group_points(features, pairs.T) == pooled[:, None]
+    return pointkit.group_points_grad(grad[:, None].where(is_maximum, 0), pairs.T, len(features))

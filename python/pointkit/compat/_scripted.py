@@ -1,4 +1,4 @@
-"""PyTorch 2.16 has no `torch.jit.script`, and without it none of OpenPCDet's data sets imports."""
+"""PyTorch 2.16 has no `torch.jit.script`, which some code bases use while they are imported."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,4 +19,4 @@ def _with_a_script_decorator() -> Iterator[None]:
             del vars(torch.jit)["script"]
 
 
-so3 = SimpleNamespace(_while_running=_with_a_script_decorator)
+module = SimpleNamespace(_while_running=_with_a_script_decorator)

@@ -1,0 +1,123 @@
+"""What pyg_lib, torch_cluster and pointops share. Clouds are stacked, and indices absolute."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import pointkit
+
+_USUAL_BALL = 128
+
+
+def _cloud(points: Tensor) -> Tensor:
+    rows = points.detach()[:, None] if points.ndim == 1 else points.detach().flatten(1)
+    return rows if rows.is_floating_point() else rows.double()
+
+
+def _paired(x: Tensor, y: Tensor, x_counts: Tensor | None, y_counts: Tensor | None) -> Any:
+    """`y` asks for its neighbours in `x`. Empty clouds at the end may be left out of either."""
+    if x_counts is None and y_counts is None:
+        return {}
+    x_counts = torch.tensor([len(x)]) if x_counts is None else x_counts
+    y_counts = torch.tensor([len(y)]) if y_counts is None else y_counts
+    clouds = max(len(x_counts), len(y_counts))
+    return {
+        name: torch.nn.functional.pad(counts, (0, clouds - len(counts)))
+        for name, counts in (("point_counts", x_counts), ("query_counts", y_counts))
+    }
+
+
+def _edges(idx: Tensor) -> Tensor:
+    rows, slots = (idx >= 0).nonzero(as_tuple=True)
+    return torch.stack([rows, idx[rows, slots]])
+
+
+def whole_balls(query: Tensor, points: Tensor, radius: float, most: int, **options: Any) -> Any:
+    """`ball_query` with only as many slots as are needed. A huge `most` often stands for all."""
+    k = min(most, _USUAL_BALL)
+    while True:
+        found = pointkit.ball_query(query, points, radius, k, absolute=True, **options)
+        if k == most or not (found.idx[:, -1] >= 0).any():
+            return found
+        k = min(most, 4 * k)
+
+
+def knn_edges(
+    x: Tensor, y: Tensor, x_counts: Tensor | None, y_counts: Tensor | None, k: int, cosine: bool
+) -> Tensor:
+    """(2, E): rows of `y`, ascending, above their neighbours in `x`, nearest first."""
+    x, y = _cloud(x), _cloud(y)
+    if cosine:
+        x, y = (cloud / cloud.norm(dim=1, keepdim=True) for cloud in (x, y))
+    counts = _paired(x, y, x_counts, y_counts)
+    return _edges(pointkit.knn(y, x, min(k, len(x)), absolute=True, **counts).idx)
+
+
+def radius_edges(
+    x: Tensor,
+    y: Tensor,
+    x_counts: Tensor | None,
+    y_counts: Tensor | None,
+    radius: float,
+    most: int,
+    ignore_same_index: bool,
+) -> Tensor:
+    """The same for the first hits by index, which the originals take on a GPU."""
+    counts = _paired(x, y, x_counts, y_counts)
+    idx = whole_balls(_cloud(y), _cloud(x), radius, most + ignore_same_index, **counts).idx
+    if ignore_same_index:
+        is_other = idx != torch.arange(len(idx), device=idx.device)[:, None]
+        idx = idx.where(is_other & (is_other.cumsum(1) <= most), -1)
+    return _edges(idx)
+
+
+def nearest(x: Tensor, y: Tensor, x_counts: Tensor | None, y_counts: Tensor | None) -> Tensor:
+    """Here `x` asks."""
+    counts = _paired(y, x, y_counts, x_counts)
+    idx: Tensor = pointkit.knn(_cloud(x), _cloud(y), 1, absolute=True, **counts).idx[:, 0]
+    if (idx < 0).any():
+        row = int(idx.argmin())
+        raise ValueError(f"nearest: row {row} of x is not finite, or its cloud in y is empty")
+    return idx
+
+
+def sample(points: Tensor, counts: Tensor, wanted: Tensor, **options: Any) -> Tensor:
+    """A spare slot has its cloud's first row."""
+    idx: Tensor = pointkit.farthest_point_sample(
+        _cloud(points), wanted.tolist(), counts=counts, absolute=True, **options
+    )
+    firsts = (counts.cumsum(0) - counts).repeat_interleave(wanted, output_size=len(idx))
+    return idx.maximum(firsts.to(idx))
+
+
+def sample_share(points: Tensor, counts: Tensor, ratio: Any, random_start: bool) -> Tensor:
+    counts, share = counts.cpu(), torch.as_tensor(ratio).cpu()
+    if not ((share > 0) & (share <= 1)).all():
+        raise ValueError(f"fps: ratio must be above 0 and at most 1, but is {ratio}")
+    # In float32, as in the originals, where float64 would sometimes round up to one more.
+    wanted = (counts.float() * share.float()).ceil().long()
+    start = (torch.randint(2**62, counts.shape) % counts.clamp(min=1)) if random_start else 0
+    return sample(points, counts, wanted, start=start)
+
+
+def grid_cluster(
+    pos: Tensor, size: Tensor, start: Tensor | None = None, end: Tensor | None = None
+) -> Tensor:
+    """The number of each point's cell, with the first axis running fastest."""
+    pos = pos[:, None] if pos.ndim == 1 else pos.flatten(1)
+    for name, given in (("size", size), ("start", start), ("end", end)):
+        if given is not None and given.numel() != pos.shape[1]:
+            raise ValueError(
+                f"grid_cluster: {name} must have {pos.shape[1]} numbers, but has {given.numel()}"
+            )
+    if len(pos) == 0:
+        return pos.new_zeros(0, dtype=torch.long)
+    start, end = pos.amin(0) if start is None else start, pos.amax(0) if end is None else end
+    cells = ((end - start) / size).long() + 1
+    if not (size > 0).all() or cells.double().prod() >= 2**63:
+        raise ValueError(
+            f"grid_cluster: size must be positive, and give under 2**63 cells, but is {size}"
+        )
+    steps = torch.cat([cells.new_ones(1), cells[:-1].cumprod(0)])
+    return (((pos - start) / size).long() * steps).sum(1)

@@ -1,0 +1,69 @@
+import torch
+from torch import Tensor
+
+from pointkit.compat._errors import speaks_as
+from pointkit.compat.torch_scatter._layout import Layout
+from pointkit.compat.torch_scatter._scatter import layout_for, summed
+
+
+def _peaks(layout: Layout, src: Tensor) -> Tensor:
+    """To subtract before an exponential. The result does not depend on them."""
+    if not src.is_floating_point():
+        raise ValueError(f"scatter: src must be floats, but is {src.dtype}")
+    return layout.reduce(src.detach(), "max").nan_to_num(torch.nan, torch.inf, 0.0)
+
+
+@speaks_as(values="src")
+def scatter_softmax(
+    src: Tensor, index: Tensor, dim: int = -1, dim_size: int | None = None
+) -> Tensor:
+    """The softmax over the entries that share an index."""
+    layout = Layout(src, index, dim, dim_size)
+    powers = (src - layout.spread(_peaks(layout, src))).exp()
+    return powers / layout.spread(layout.reduce(powers, "sum"))
+
+
+@speaks_as(values="src")
+def scatter_log_softmax(
+    src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
+) -> Tensor:
+    """Its logarithm."""
+    layout = Layout(src, index, dim, dim_size)
+    shifted = src - layout.spread(_peaks(layout, src))
+    return shifted - layout.spread((layout.reduce(shifted.exp(), "sum") + eps).log())
+
+
+@speaks_as(values="src")
+def scatter_logsumexp(
+    src: Tensor,
+    index: Tensor,
+    dim: int = -1,
+    out: Tensor | None = None,
+    dim_size: int | None = None,
+    eps: float = 1e-12,
+) -> Tensor:
+    """The logarithm of the sum of their exponentials, and of `out`'s. It is 0 without entries."""
+    layout = layout_for(src, index, dim, out, dim_size)
+    peaks = _peaks(layout, src)
+    sums = layout.reduce((src - layout.spread(peaks)).exp(), "sum")
+    logs = (sums + eps).log() + peaks
+    if out is None:
+        return logs.masked_fill(sums == 0, 0)
+    return out.copy_(out.clone().logaddexp(logs.masked_fill(sums == 0, -torch.inf)))
+
+
+@speaks_as(values="src")
+def scatter_std(
+    src: Tensor,
+    index: Tensor,
+    dim: int = -1,
+    out: Tensor | None = None,
+    dim_size: int | None = None,
+    unbiased: bool = True,
+) -> Tensor:
+    """Their standard deviation. As in the original, 1e-6 is added to each count."""
+    layout = layout_for(src, index, dim, out, dim_size)
+    counts = layout.counts()
+    means = layout.reduce(src, "sum") / counts.clamp(min=1)
+    squares = summed(layout, (src - layout.spread(means)).square(), out)
+    return (squares / ((counts - int(unbiased)).clamp(min=1).to(squares.dtype) + 1e-6)).sqrt()
