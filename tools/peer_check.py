@@ -140,7 +140,8 @@ def torch_cluster_cases(ops, _data):
     yield "fps, half of 32 x 1,024 on a sphere", ops.fps, (shapes, batch, 0.5, False)
     yield "radius, the same, 0.2", ops.radius, (shapes, shapes[::2], 0.2, batch, batch[::2], 64)
     yield "knn_graph, the same, k 20", ops.knn_graph, (shapes, 20, batch)
-    yield "knn_graph, the same in 64 dimensions", ops.knn_graph, (x, 20, batch)
+    # In float32, the order of the sum decides a few near ties.
+    yield "knn_graph, the same in 64 dimensions of float64", ops.knn_graph, (x.double(), 20, batch)
 
 
 def torch_scatter_cases(ops, _data):
