@@ -195,7 +195,9 @@ def test_the_graph_and_completion_libraries_are_supplied_beside_a_namesake(run):
     code = """
 import chamfer, emd, gridding, pointops, pyg_lib, torch, torch_cluster
 from pointnet2_ops.pointnet2_utils import furthest_point_sample
-from torch_scatter.composite import scatter_softmax
+from torch_cluster.knn import knn_graph
+from torch_scatter.composite.softmax import scatter_softmax
+assert callable(torch_cluster.knn)
 print(emd.own, hasattr(pyg_lib.ops, "segment_matmul"), hasattr(torch.ops.pyg, "fps"))
 for uncovered in (gridding.forward, pointops.aggregation, torch_cluster.random_walk):
     try:

@@ -85,10 +85,12 @@ def test_pygs_operators_compile():
         ),
         (lambda x: torch_cluster.knn(x, x, 1, torch.tensor([0, 1])), "knn: several clouds need"),
         (lambda x: torch_cluster.fps(x, ratio=1.5), "fps: ratio must be"),
+        (lambda x: torch_cluster.fps(x, torch.tensor([0, 2]), x[0, :2]), "fps: ratio must be one"),
+        (lambda x: torch_cluster.grid_cluster(x / 0, x[0] + 1), "grid_cluster: pos, .* finite"),
         (lambda x: torch_cluster.radius(x, x, -1), "radius: r must be"),
         (lambda x: torch_cluster.nearest(x, x[:0]), "nearest: row 0 of x"),
         (lambda x: torch_cluster.grid_cluster(x, x[0]), "grid_cluster: size must be positive"),
-        (lambda x: pointops.knn_query(1, x, torch.tensor([1])), "knn_query: .*offset adds up to 1"),
+        (lambda x: pointops.knn_query(1, x, torch.tensor([1])), "knn_query: offset must ascend"),
     ],
 )
 def test_errors_use_the_drop_ins_names(call, message):

@@ -93,3 +93,13 @@ def test_composites_are_those_of_each_group():
 def test_errors_name_the_cause(arguments, error, message):
     with pytest.raises(error, match=f"^scatter_sum: .*{message}"):
         ours.scatter_sum(torch.ones(3), *arguments)
+
+
+def test_results_keep_their_dtype_and_fit_their_output():
+    src, index = torch.ones(2, 1).bfloat16(), torch.tensor([0, 0])
+    with torch.autocast("cpu"):
+        assert ours.scatter_sum(src, index, 0).dtype == torch.bfloat16
+    with pytest.raises(TypeError, match="must be real"):
+        ours.scatter_sum(src.float() * 1j, index, 0)
+    with pytest.raises(ValueError, match=r"out \(1, 3\) must be like src"):
+        ours.scatter_sum(src, index, 0, src.new_zeros(1, 3))

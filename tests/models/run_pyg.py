@@ -19,14 +19,11 @@ def main(file):
     tree, names = ast.parse(Path(file).read_text()), {}
     kept = ast.Import, ast.ImportFrom, ast.ClassDef
     tree.body = [node for node in tree.body if isinstance(node, kept)]
-    sys.path.insert(0, str(Path(file).parent))
     exec(compile(tree, file, "exec"), names)
     report.prepare()
     model = names["Net"]() if "pointnet2_classification" in file else names["Net"](10)
     shapes = [scenes.shape(count) for count in (1024, 700, 1024, 900)]
     batch = Batch.from_data_list([Data(pos=torch.tensor(shape)) for shape in shapes])
-    if "segmentation" in file:
-        batch.x = batch.pos
     report.train_step(model, lambda: -model(batch)[:, 0].mean())
     with torch.no_grad(), report.timed("predict"):
         scores = model.eval()(batch)

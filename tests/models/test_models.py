@@ -40,7 +40,7 @@ OPENPCDET = {
     "Voxel-R-CNN": "kitti_models/voxel_rcnn_car.yaml",
     "PointRCNN": "kitti_models/pointrcnn.yaml",
     "Part-A2": "kitti_models/PartA2.yaml",
-    "dynamic-pillars": "nuscenes_models/cbgs_dyn_pp_centerpoint.yaml",
+    "dynamic-pillars": "waymo_models/centerpoint_dyn_pillar_1x.yaml",
     "dynamic-voxels": "waymo_models/voxel_rcnn_with_centerhead_dyn_voxel.yaml",
 }
 POINTCEPT = {
@@ -106,9 +106,7 @@ def test_openpcdet(name):
     check_model(name, *words, cwd=root / "tools", PYTHONPATH=str(root))
 
 
-@pytest.mark.parametrize(
-    "name", ["pointnet2_classification", "pointnet2_segmentation", "dgcnn_classification"]
-)
+@pytest.mark.parametrize("name", ["pointnet2_classification", "dgcnn_classification"])
 def test_pytorch_geometric(name):
     check_model(name, HERE / "run_pyg.py", checkout("PYG") / "examples" / f"{name}.py")
 

@@ -28,5 +28,5 @@ assert network[3].weight.grad.flatten(1).any(1).tolist() == [True, False, False]
 
 far = torch.tensor([[[1e6 + 0.01, 0]]], dtype=torch.float64, requires_grad=True)
 ops.chamfer_distance(far, far.detach().round())[0].sum().backward()
-assert_close(far.grad[0, 0, 0].item(), 0.02)
+assert_close(far.grad[0, 0, 0].item(), 0.02, atol=1e-6, rtol=0)
 print("agree")

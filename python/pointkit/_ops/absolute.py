@@ -6,22 +6,29 @@ from typing import Any
 import numpy as np
 
 from pointkit._calls.description import Array, is_tensor
-from pointkit._ops.gather.group_points import group_points
+from pointkit._ops.gather.group_points import gather_points
 
 
 def from_the_top(idx: Array, idx_counts: Any, stack: Any, stack_counts: Any) -> Array:
     """Indices into one cloud or a padded batch stay as they are, and so does -1.
 
-    Gathering the rows' own numbers treats counts as the search did, and never waits for a GPU.
+    Gathering each cloud's first row number treats counts as the search did, and never waits for
+    a GPU.
     """
     if stack_counts is None or (stack.ndim if is_tensor(stack) else np.ndim(stack)) != 2:
         return idx
-    if is_tensor(idx):
-        rows = sys.modules["torch"].arange(
-            1, stack.shape[0] + 1, dtype=idx.dtype, device=idx.device
-        )
-    else:
-        rows = np.arange(1, len(stack) + 1, dtype=idx.dtype)
-    counts = {"query_counts": idx_counts, "point_counts": stack_counts}
-    slots = idx if idx.ndim == 2 else idx[:, None]
-    return group_points(rows[:, None], slots, check_indices=False, **counts).reshape(idx.shape) - 1
+    library = sys.modules["torch"] if is_tensor(idx) else np
+    place = {"dtype": idx.dtype} | ({"device": idx.device} if is_tensor(idx) else {})
+    firsts = gather_points(
+        library.arange(stack.shape[0] if is_tensor(stack) else len(stack), **place)[:, None],
+        library.zeros(idx.shape[0], **place),
+        query_counts=idx_counts,
+        point_counts=stack_counts,
+        check_indices=False,
+    )
+    # In one buffer, since fresh pages cost more than the arithmetic. It starts as 1, or 0 for -1.
+    shifted = idx.clip(max=0)
+    shifted += 1
+    shifted *= firsts if idx.ndim == 2 else firsts[:, 0]
+    shifted += idx
+    return shifted

@@ -45,11 +45,12 @@ class _StandIn(Loader):
         self.source, self.is_extension, self.children = source, is_extension, children
 
     def exec_module(self, module: ModuleType) -> None:
+        # Code reaches them as attributes, unless a function has the same name.
+        for child in self.children:
+            import_module(child)
         vars(module).update(_names_in(self.source))
         if self.is_extension:
             vars(module)["__getattr__"] = _uncovered(module.__name__)
-        for child in self.children:  # code reaches them as attributes
-            import_module(child)
 
 
 class _Amending(Loader):

@@ -93,6 +93,10 @@ def sample(points: Tensor, counts: Tensor, wanted: Tensor, **options: Any) -> Te
 
 def sample_share(points: Tensor, counts: Tensor, ratio: Any, random_start: bool) -> Tensor:
     counts, share = counts.cpu(), torch.as_tensor(ratio).cpu()
+    if share.numel() != 1:  # one for each cloud, and perhaps for empty ones after them
+        if share.ndim != 1 or len(share) < len(counts):
+            raise ValueError(f"fps: ratio must be one number or {len(counts)}, but is {ratio}")
+        share = share[: len(counts)]
     if not ((share > 0) & (share <= 1)).all():
         raise ValueError(f"fps: ratio must be above 0 and at most 1, but is {ratio}")
     # In float32, as in the originals, where float64 would sometimes round up to one more.
@@ -114,6 +118,8 @@ def grid_cluster(
     if len(pos) == 0:
         return pos.new_zeros(0, dtype=torch.long)
     start, end = pos.amin(0) if start is None else start, pos.amax(0) if end is None else end
+    if not (pos.isfinite().all() and (end - start).isfinite().all()):
+        raise ValueError("grid_cluster: pos, start and end must be finite")
     cells = ((end - start) / size).long() + 1
     if not (size > 0).all() or cells.double().prod() >= 2**63:
         raise ValueError(

@@ -32,6 +32,12 @@ class Library:
     readers: tuple[str, ...] = ()
 
 
+def _with_submodules(package: str, submodules: str) -> dict[str, str]:
+    """Each has all names of our package of that name."""
+    names = [package, *(f"{package}.{name}" for name in submodules.split())]
+    return dict.fromkeys(names, f"{_OURS}.{package}")
+
+
 _MMCV, _PCDET, _SPCONV = (f"{_OURS}.{name}" for name in ("mmcv", "openpcdet", "spconv"))
 _STACK, _BATCH = (f"pcdet.ops.pointnet2.pointnet2_{layout}" for layout in ("stack", "batch"))
 _AWARE, _POINT = (f"pcdet.ops.roi{kind}_pool3d.roi{kind}_pool3d" for kind in ("aware", "point"))
@@ -112,14 +118,16 @@ LIBRARIES = {
         readers=("torch_geometric.typing",),
     ),
     "torch_cluster": Library(
-        witness="torch_cluster", extensions={"torch_cluster": f"{_OURS}.torch_cluster"}
+        witness="torch_cluster",
+        extensions=_with_submodules("torch_cluster", "fps graclus grid knn nearest radius rw"),
     ),
     "torch_scatter": Library(
         witness="torch_scatter",
-        modules={
-            f"torch_scatter{name}": f"{_OURS}.torch_scatter"
-            for name in ("", ".composite", ".utils")
-        },
+        modules=_with_submodules(
+            "torch_scatter",
+            "composite composite.logsumexp composite.softmax composite.std scatter segment_coo "
+            "segment_csr utils",
+        ),
         amended={"torch_geometric.typing": f"{_OURS}._pyg:typing"},
     ),
     "pointops": Library(
@@ -130,10 +138,7 @@ LIBRARIES = {
     "pointnet2_ops": Library(
         witness="pointnet2_ops",
         extensions={"pointnet2_ops._ext": NOTHING},
-        modules={
-            f"pointnet2_ops{name}": f"{_OURS}.pointnet2_ops"
-            for name in ("", ".pointnet2_modules", ".pointnet2_utils")
-        },
+        modules=_with_submodules("pointnet2_ops", "pointnet2_modules pointnet2_utils"),
     ),
     "pointr": Library(
         witness=None,

@@ -98,13 +98,29 @@ grid_cluster = _define(
 )(_graphs.grid_cluster)
 
 
-def _knn_with_k_first(x: Tensor, y: Tensor, k: int = 1, *rest: Any, **named: Any) -> Any:
-    return knn(x, y, **dict(zip(("ptr_x", "ptr_y", "cosine"), rest, strict=False)), k=k, **named)
+def _knn_with_k_first(
+    x: Tensor,
+    y: Tensor,
+    k: int = 1,
+    ptr_x: Tensor | None = None,
+    ptr_y: Tensor | None = None,
+    cosine: bool = False,
+    num_workers: int = 1,
+) -> Any:
+    return knn(x, y, ptr_x, ptr_y, k, cosine)
 
 
-def _radius_with_r_first(x: Tensor, y: Tensor, r: float = 1.0, *rest: Any, **named: Any) -> Any:
-    names = "ptr_x", "ptr_y", "max_num_neighbors", "num_workers", "ignore_same_index"
-    return radius(x, y, **dict(zip(names, rest, strict=False)), r=r, **named)
+def _radius_with_r_first(
+    x: Tensor,
+    y: Tensor,
+    r: float = 1.0,
+    ptr_x: Tensor | None = None,
+    ptr_y: Tensor | None = None,
+    max_num_neighbors: int = 32,
+    num_workers: int = 1,
+    ignore_same_index: bool = False,
+) -> Any:
+    return radius(x, y, ptr_x, ptr_y, r, max_num_neighbors, num_workers, ignore_same_index)
 
 
 package = SimpleNamespace(__version__="0.6.0")

@@ -42,17 +42,31 @@ _NAMES = {
 
 
 def _counts(offset: Tensor) -> Tensor:
-    return offset.long().diff(prepend=offset.new_zeros(1, dtype=torch.long))
+    ends = torch.as_tensor(offset).long()
+    return ends.diff(prepend=ends.new_zeros(1))
+
+
+def _counts_of(name: str, offset: Tensor, points: Tensor) -> Tensor:
+    counts = _counts(offset)
+    if counts.is_cpu and ((counts < 0).any() or counts.sum() != len(points)):
+        raise ValueError(
+            f"pointops: {name} must ascend to the {len(points)} rows of its points; batch2offset "
+            "makes it from a batch vector"
+        )
+    return counts
 
 
 def _search(xyz: Tensor, offset: Any, new_xyz: Tensor | None, new_offset: Tensor | None) -> Any:
+    counts = new_counts = _counts_of("offset", offset, xyz)
     if new_xyz is None or new_offset is None:
-        new_xyz, new_offset = xyz, offset
+        new_xyz = xyz
+    else:
+        new_counts = _counts_of("new_offset", new_offset, new_xyz)
     return {
         "query": new_xyz.detach(),
         "points": xyz.detach(),
-        "query_counts": _counts(new_offset),
-        "point_counts": _counts(offset),
+        "query_counts": new_counts,
+        "point_counts": counts,
         "index_dtype": torch.int32,
     }
 
@@ -74,7 +88,7 @@ def batch2offset(batch: Tensor) -> Tensor:
 @speaks_as(points="xyz", counts="offset", k="new_offset")
 def farthest_point_sampling(xyz: Tensor, offset: Tensor, new_offset: Tensor) -> Tensor:
     """As many rows of each cloud as `new_offset` gives it, starting with its first."""
-    counts = _counts(offset).cpu(), _counts(new_offset).cpu()
+    counts = _counts_of("offset", offset, xyz).cpu(), _counts(new_offset).cpu()
     return _graphs.sample(xyz, *counts, index_dtype=torch.int32)
 
 

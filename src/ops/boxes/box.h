@@ -130,7 +130,8 @@ POINTKIT_PORTABLE Place<R> seen_from(const Box<R>& box, const Place<R>& place) {
 /// For a solid box.
 POINTKIT_PORTABLE bool holds(const Box<double>& box, const Place<double>& point) {
   const Place<double> local = seen_from(box, point);
-  return (abs(local.x) <= box.half_x) & (abs(local.y) <= box.half_y) & (abs(local.z) <= box.half_z);
+  const Place<double> away = {abs(local.x), abs(local.y), abs(local.z)};
+  return (away.x <= box.half_x) & (away.y <= box.half_y) & (away.z <= box.half_z);
 }
 
 /// The cells that roi_pool cuts a box into.
@@ -191,8 +192,10 @@ struct AxisBounds {
 
   [[nodiscard]] POINTKIT_PORTABLE bool meets(const AxisBounds& other) const {
     bool result = true;
-    for (int axis = 0; axis < 3; ++axis)
-      result &= (low[axis] <= other.high[axis]) & (high[axis] >= other.low[axis]);
+    for (int axis = 0; axis < 3; ++axis) {
+      result &= low[axis] <= other.high[axis];
+      result &= high[axis] >= other.low[axis];
+    }
     return result;
   }
 };

@@ -18,7 +18,7 @@ def furthest_point_sample(xyz: Tensor, npoint: int) -> Tensor:
         return _pointnet2.sample(xyz, npoint)
     first_real = is_padding.int().argmin(1, keepdim=True).int()
     is_padding[:, 0] = False
-    real = xyz.detach().masked_fill(is_padding[..., None], torch.nan)
+    real = xyz.detach().where(~is_padding[..., None], torch.nan)
     idx: Tensor = pointkit.farthest_point_sample(real, npoint, index_dtype=torch.int32)
     return idx.where(idx >= 0, first_real)
 

@@ -67,6 +67,8 @@ class Layout:
         return rows.reshape(length, *self.others).movedim(0, self.dim).contiguous()
 
     def _scatter(self, src: Tensor, **options: Any) -> Any:
+        if src.is_complex():
+            raise TypeError(f"scatter: src must be real, but is {src.dtype}")
         rows = self._rows(src)
         rows = rows if src.is_floating_point() or src.dtype in _SUMMABLE_INTEGERS else rows.long()
         return pointkit.scatter(
@@ -75,7 +77,7 @@ class Layout:
 
     def reduce(self, src: Tensor, reduce: str, is_sorted: bool = False) -> Tensor:
         rows = self._scatter(src, reduce=reduce, is_sorted=is_sorted and self.lanes == 1)
-        return self._restored(rows if src.is_floating_point() else rows.to(src.dtype), self.size)
+        return self._restored(rows.to(src.dtype), self.size)
 
     def extreme(self, src: Tensor, reduce: str, is_sorted: bool = False) -> tuple[Tensor, Tensor]:
         """With each winner's place along `dim`, or that axis' length where there is none."""

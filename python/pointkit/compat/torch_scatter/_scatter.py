@@ -9,7 +9,12 @@ _NAMES = {"values": "src", "idx": "index", "size": "dim_size"}
 
 
 def layout_for(src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: Any) -> Layout:
-    return Layout(src, index, dim, size if out is None else out.shape[dim])
+    layout = Layout(src, index, dim, size if out is None else out.shape[dim])
+    if out is not None and [*out.movedim(dim, 0).shape[1:]] != layout.others:
+        raise ValueError(
+            f"scatter: out {tuple(out.shape)} must be like src {tuple(src.shape)} but along dim"
+        )
+    return layout
 
 
 def check_reduce(function: str, reduce: str, *more: str) -> None:

@@ -13,7 +13,6 @@ WeightLayout::WeightLayout(const Convolution& conv, Direction direction)
     : dtype(widened(conv.features.dtype())),
       panels(),
       position_step_(conv.channels_in()),
-      row_step_(1),
       column_step_(conv.positions() * conv.channels_in()) {
   const auto plan = for_active_isa([]<Isa isa> { return &simd::plan_panels<isa>; });
   if (direction == Direction::forward) {

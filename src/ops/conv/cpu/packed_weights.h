@@ -37,7 +37,7 @@ class WeightLayout {
 
  private:
   std::int64_t position_step_;
-  std::int64_t row_step_;
+  std::int64_t row_step_ = 1;
   std::int64_t column_step_;
 };
 

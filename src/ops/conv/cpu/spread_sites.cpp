@@ -94,7 +94,8 @@ std::int64_t Patterns::list(const Cell* site, std::int32_t input, std::uint64_t*
     if (along >= spread_.kernel.axes[column].size) return 0;
     first = first * spread_.kernel.axes[column].size + along;
     key += static_cast<std::uint64_t>(whole) << space.shifts[column];
-    is_inner &= (whole >= inner_[column].begin) & (whole < inner_[column].end);
+    const Range inner = inner_[column];
+    is_inner &= (whole >= inner.begin) & (whole < inner.end);
   }
   const Range members = members_[first];
   if (is_inner) {
@@ -148,8 +149,8 @@ std::int64_t spread_sites<Device::cpu>(const ConstView& inputs, const SiteSpread
   const std::int64_t grain = grain_for(volume * size_of(out.idx.dtype()));
   parallel_for(runs.run_count(), grain, thread_count(context), [&](Range range, int /*worker*/) {
     visit_index(out.idx.dtype(), [&, sorted = runs.arrays(), space = spread.space]<class Index> {
-      Index* idx = out.idx.mutable_data<Index>();
-      Index* coords = out.coords.mutable_data<Index>();
+      auto* idx = out.idx.mutable_data<Index>();
+      auto* coords = out.coords.mutable_data<Index>();
       const int columns = spread.kernel.columns;
       constexpr std::int64_t kCachedRows = 64;
       for (auto first = range.begin; first < range.end; first += kCachedRows) {

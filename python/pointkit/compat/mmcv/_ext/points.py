@@ -123,7 +123,7 @@ def chamfer_distance_backward(
 ) -> None:
     wide = torch.promote_types(xyz1.dtype, torch.float32)
     found: Any = pointkit.chamfer_distance_grad(
-        xyz1.to(wide), xyz2.to(wide), idx1, idx2, grad_dist1, grad_dist2
+        xyz1.to(wide), xyz2.to(wide), idx1, idx2, grad_dist1.to(wide), grad_dist2.to(wide)
     )
     grad_xyz1 += found[0]
     grad_xyz2 += found[1]
