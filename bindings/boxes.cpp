@@ -20,9 +20,10 @@ auto box_counts(const Parameters& p) {
   return make<BoxCounts>(p.optional_array("point_counts"), p.optional_array("box_counts"));
 }
 
-auto roi_options(const Parameters& p) {
+template <class... Reader>
+auto roi_options(const Parameters& p, const Reader&... ranked_by) {
   return make<RoiPoolOptions>(p.reduce(), p.get<std::optional<std::int64_t>>("max_points"),
-                              box_counts(p));
+                              box_counts(p), ranked_by...);
 }
 
 }  // namespace
@@ -49,7 +50,8 @@ void define_boxes(nb::module_& module) {
   });
   define(module, "roi_pool", [](const Parameters& p) {
     return p.calling(roi_pool, p.array("boxes"), p.array("points"), p.array("features"),
-                     p.output("y"), roi_options(p), p.checking_context());
+                     p.output("y"), roi_options(p, p.optional_array("ranked_by")),
+                     p.checking_context());
   });
   define(module, "roi_pool_grad", [](const Parameters& p) {
     return p.calling(roi_pool_grad, p.array("boxes"), p.array("points"), p.array("features"),

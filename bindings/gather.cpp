@@ -44,6 +44,14 @@ void define_gather(nb::module_& module) {
                      make<Ball>(p.get<double>("radius"), p.get<double>("min_radius")),
                      p.get<bool>("normalize"), gather_options(p), p.checking_context());
   });
+  define(module, "query_and_group_grad", [](const Parameters& p) {
+    return p.calling(query_and_group_grad, p.array("query"), p.array("points"), p.array("idx"),
+                     p.array("grad_grouped"),
+                     make<GroupedGradients>(p.output_if("grad_query", "for_query"),
+                                            p.output_if("grad_points", "for_points"),
+                                            p.output_if("grad_features", "for_features")),
+                     p.get<double>("unit"), gather_options(p), p.checking_context());
+  });
   define(module, "stack_group_points", [](const Parameters& p) {
     return p.calling(stack_group_points, p.array("features"), p.array("features_batch_cnt"),
                      p.array("indices"), p.array("indices_batch_cnt"), p.output("y"),

@@ -25,6 +25,12 @@ void define_voxels(nb::module_& module) {
         make<ScatterOutputs>(p.output("y"), p.output_if_any("winners"), p.output_if_any("sizes")),
         make<ScatterOptions>(p.reduce(), p.get<bool>("is_sorted")), p.checking_context());
   });
+  define(module, "scatter_grad", [](const Parameters& p) {
+    return p.calling(scatter_grad, p.array("grad_y"), p.array("idx"), p.output("grad_values"),
+                     make<ScatterGradOptions>(p.reduce(), p.optional_array("winners"),
+                                              p.optional_array("sizes")),
+                     p.checking_context());
+  });
   define(module, "unique", [](const Parameters& p) {
     return p.calling(POINTKIT_BY_NAME(unique), p.array("x"), unique_outputs(p),
                      Parameters::context());

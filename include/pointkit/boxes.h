@@ -83,6 +83,9 @@ struct RoiPoolOptions {
   /// A cell takes only this many points, the first by index.
   std::optional<std::int64_t> max_points = std::nullopt;
   BoxCounts counts = {};
+  /// For max and min: an array like the features, whose extremes choose the points in their place.
+  /// That is how a change of the features reaches the result.
+  std::optional<ConstView> ranked_by = std::nullopt;
 };
 
 /// Cuts each box into cells along its own axes, and reduces the features of each cell's points.

@@ -61,4 +61,20 @@ void weighted_gather_grad(const ConstView& features, const ConstView& idx, const
                           const std::optional<View>& grad_weights,
                           const GatherOptions& options = {}, const Context& context = {});
 
+/// Each has the shape and dtype of its input; std::nullopt skips one.
+struct GroupedGradients {
+  std::optional<View> query = std::nullopt;
+  std::optional<View> points = std::nullopt;
+  std::optional<View> features = std::nullopt;
+};
+
+/// The gradients of query_and_group. That of a query that is not finite is NaN.
+///
+/// @param grad_grouped the shape and dtype of `grouped`
+/// @param unit         what offsets were divided by: the radius if they were normalized
+void query_and_group_grad(const ConstView& query, const ConstView& points, const ConstView& idx,
+                          const ConstView& grad_grouped, const GroupedGradients& out,
+                          double unit = 1, const GatherOptions& options = {},
+                          const Context& context = {});
+
 }  // namespace pointkit

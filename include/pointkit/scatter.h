@@ -30,4 +30,18 @@ struct ScatterOptions {
 void scatter(const ConstView& values, const ConstView& idx, const ScatterOutputs& out,
              const ScatterOptions& options = {}, const Context& context = {});
 
+struct ScatterGradOptions {
+  Reduce reduce = Reduce::sum;
+  std::optional<ConstView> winners = std::nullopt;  ///< which max and min need; int32 or int64
+  std::optional<ConstView> counts = std::nullopt;   ///< which the mean needs; int32 or int64
+};
+
+/// The gradient of scatter; and of coalesce_sparse, coalesce and voxelize, whose `unique_indices`
+/// or `inverse` take the place of `idx`.
+///
+/// @param grad_y      (size, ...) floats
+/// @param grad_values the shape of `idx`, then the other axes of `grad_y`; its dtype
+void scatter_grad(const ConstView& grad_y, const ConstView& idx, const View& grad_values,
+                  const ScatterGradOptions& options = {}, const Context& context = {});
+
 }  // namespace pointkit

@@ -21,9 +21,11 @@ from pointkit._ops.boxes.roi_pool import roi_pool, roi_pool_grad
 from pointkit._ops.conv.kernel_map import KernelMap, kernel_map
 from pointkit._ops.conv.sparse_conv import ConvGradients, sparse_conv, sparse_conv_grad
 from pointkit._ops.gather.gradients import (
+    GroupedGradients,
     WeightedGradients,
     gather_points_grad,
     group_points_grad,
+    query_and_group_grad,
     weighted_gather_grad,
 )
 from pointkit._ops.gather.group_points import (
@@ -45,14 +47,21 @@ from pointkit._ops.search.chamfer import (
     chamfer_distance,
     chamfer_distance_grad,
     chamfer_loss,
+    chamfer_loss_grad,
 )
 from pointkit._ops.search.farthest_point_sample import farthest_point_sample
 from pointkit._ops.search.index import Index
-from pointkit._ops.search.neighbours import Neighbours, ball_query, knn
+from pointkit._ops.search.neighbours import (
+    NeighbourGradients,
+    Neighbours,
+    ball_query,
+    knn,
+    knn_grad,
+)
 from pointkit._ops.voxels.adjacent_difference import adjacent_difference
 from pointkit._ops.voxels.coalesce import Coalesced, coalesce
 from pointkit._ops.voxels.coalesce_sparse import SparseEntries, coalesce_sparse
-from pointkit._ops.voxels.scatter import Scattered, scatter
+from pointkit._ops.voxels.scatter import Scattered, scatter, scatter_grad
 from pointkit._ops.voxels.unique import Unique, unique, unique_consecutive
 from pointkit._ops.voxels.voxel_query import voxel_query
 from pointkit._ops.voxels.voxelize import HardVoxels, Voxels, hard_voxelize, voxel_cells, voxelize
@@ -68,9 +77,11 @@ __all__ = [
     "Comparison",
     "ConvGradients",
     "Grouped",
+    "GroupedGradients",
     "HardVoxels",
     "Index",
     "KernelMap",
+    "NeighbourGradients",
     "Neighbours",
     "Pooled",
     "Scattered",
@@ -92,6 +103,7 @@ __all__ = [
     "chamfer_distance",
     "chamfer_distance_grad",
     "chamfer_loss",
+    "chamfer_loss_grad",
     "coalesce",
     "coalesce_sparse",
     "compare",
@@ -104,13 +116,16 @@ __all__ = [
     "hard_voxelize",
     "kernel_map",
     "knn",
+    "knn_grad",
     "nms",
     "points_in_boxes",
     "query_and_group",
+    "query_and_group_grad",
     "read_points",
     "roi_pool",
     "roi_pool_grad",
     "scatter",
+    "scatter_grad",
     "set_num_threads",
     "sparse_conv",
     "sparse_conv_grad",

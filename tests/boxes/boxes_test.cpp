@@ -182,6 +182,8 @@ TEST_P(Operators, RoiPoolAndItsGradientMatchAPlainLoop) {
     });
     Values pooled(grad_y.size());
     Values spread(features.size());
+    const Array moves(DType::float32, (*features).shape(), between(-9, 9));
+    Values moved(grad_y.size());
     for (std::int64_t i = 0; i < grad_y.size(); ++i) {
       std::vector<std::int64_t> rows = members[i / kChannels];
       const auto feature = [&](std::int64_t row) {
@@ -190,6 +192,7 @@ TEST_P(Operators, RoiPoolAndItsGradientMatchAPlainLoop) {
       if (reduce == Reduce::max && !rows.empty()) rows = {std::ranges::max(rows, {}, feature)};
       for (const std::int64_t row : rows) {
         pooled[i] += feature(row) / static_cast<double>(rows.size());
+        moved[i] += moves[row * kChannels + i % kChannels] / static_cast<double>(rows.size());
         spread[row * kChannels + i % kChannels] += grad_y[i] / static_cast<double>(rows.size());
       }
     }
@@ -200,6 +203,9 @@ TEST_P(Operators, RoiPoolAndItsGradientMatchAPlainLoop) {
     roi_pool_grad(*scene.boxes, *scene.points, *features, *grad_y, *grad, options, context);
     EXPECT_TRUE(y.holds(pooled));
     EXPECT_TRUE(grad.holds(spread));
+    roi_pool(*scene.boxes, *scene.points, *moves, *y,
+             {reduce, kMostPoints, scene.counts, *features}, context);
+    EXPECT_TRUE(y.holds(moved));
   }
 }
 

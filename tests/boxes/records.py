@@ -126,6 +126,7 @@ RECORDS = [
             differentiable=True,
             call=lambda a, b, function=function: function(a, b, paired=True),
             noise=32,
+            only_once=True,
         )
         for measure, function in enumerate([pointkit.box_overlap, pointkit.box_iou])
     ),
@@ -169,5 +170,11 @@ RECORDS = [
         call=lambda *arrays: pointkit.roi_pool(*arrays, (2, 1, 3)),
         constant=(0, 1),
     ),
-    Record(pointkit.roi_pool_grad, with_gradient, roi_pool_grad, differentiable=False),
+    Record(
+        pointkit.roi_pool_grad,
+        with_gradient,
+        roi_pool_grad,
+        differentiable=True,
+        constant=(0, 1, 2),
+    ),
 ]

@@ -25,12 +25,12 @@ def test_an_operator_agrees_with_its_oracle(record):
 @for_each_record
 def test_an_operator_has_a_derivative_if_its_record_says_so(record, device):
     tensors = [t.requires_grad_(t.is_floating_point()) for t in tensor_sample(record, 8, device)]
-    total = sum(result.sum() for result in record(*tensors))
+    total = sum(result.sin().sum() for result in record(*tensors))
     if record.differentiable:
         total.backward()
         for at, tensor in enumerate(tensors):
             is_reached = tensor.grad is not None and bool(tensor.grad.any())
             assert is_reached == (tensor.requires_grad and at not in record.constant)
     elif total.requires_grad:
-        with pytest.raises(NotImplementedError, match="has no derivative"):
+        with pytest.raises(NotImplementedError, match=r"has no (second )?derivative"):
             total.backward()

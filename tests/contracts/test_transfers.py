@@ -1,6 +1,6 @@
 """Calls on CUDA tensors leave the host and the GPU apart. Fake tensors show that without a GPU."""
 
-from types import SimpleNamespace
+from contextlib import suppress
 
 import pytest
 import torch
@@ -49,21 +49,18 @@ class Trace(TorchDispatchMode):
         return [f._opname for f, _, _ in self.calls if torch.Tag.cudagraph_unsafe in f.tags]
 
     def run_backward(self):
-        """Autograd's engine needs a real device, so each formula is called as it would be."""
+        """Autograd's engine needs a real device, so each rule is called as it would be."""
         for function, args, results in list(self.calls):
-            rule = torch_register.REGISTERED[function._opname].derivative
-            if rule.formula is None:
+            registered = torch_register.REGISTERED[function._opname]
+            if registered.rule is None:
                 continue
-            context = SimpleNamespace(
-                needs_input_grad=[torch.is_tensor(a) and a.is_floating_point() for a in args],
-                mark_non_differentiable=lambda *_: None,
-                set_materialize_grads=lambda _: None,
-            )
-            context.save_for_backward = lambda *saved, to=context: setattr(
-                to, "saved_tensors", saved
-            )
-            rule.save(context, args, results)
-            rule.backward(context, *map(torch.ones_like, tree_leaves(results)))
+            named = dict(zip([a.name for a in function._schema.arguments], args, strict=True))
+            wanted = {n for n, a in named.items() if torch.is_tensor(a) and a.is_floating_point()}
+            outputs = dict(zip(registered.outputs, tree_leaves(results), strict=True))
+            kept, through = registered.rule.keep(named | outputs)
+            with suppress(NotImplementedError):  # the second derivatives of boxes
+                seeds = {name: torch.ones_like(outputs[name]) for name in through}
+                registered.rule.backward(kept, seeds, wanted)
 
 
 @pytest.fixture
@@ -130,4 +127,4 @@ def test_counts_on_the_host_are_never_copied(fakes, form):
         mmcv.ball_query(0, 1, 2, stacked, stacked, counts, counts)
         mmcv.QueryAndGroup(1.0, 2)(x, x)
         trace.run_backward()
-    assert "group_points_grad" in trace.uncaptured()
+    assert "query_and_group_grad" in trace.uncaptured()

@@ -101,12 +101,14 @@ RECORDS = [
         call=lambda *arrays: pointkit.sparse_conv(*arrays[:3], bias=arrays[3]),
         optional=(3,),
         may_fuse=True,
+        loops=True,
     ),
     Record(
         pointkit.sparse_conv_grad,
         lambda s: (*layer_of(s), s.values(s.size, 19)),
         sparse_conv_grad,
-        differentiable=False,
+        differentiable=True,
         may_fuse=True,
+        loops=True,
     ),
 ]

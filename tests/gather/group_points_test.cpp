@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "support/support.h"
 
 namespace pointkit::test {
@@ -113,6 +116,60 @@ TEST_P(Operators, TheFusedCallRepeatsTheFirstHitAndZeroesAnEmptyBall) {
                                   : Values{-0.5, 0.5, -0.5, 20, 30, 20, 0, 0, 0, 0, 0, 0}));
     group_points_grad(*grouped, *idx, grad.from(0, shape), 1, {channels_first}, context);
     EXPECT_TRUE(grad.holds({0, 20, 30}));
+  }
+}
+
+TEST_P(Operators, TheGradientOfQueryAndGroupMatchesAPlainLoop) {
+  constexpr std::int64_t kQueries = 35;
+  constexpr std::int64_t kPoints = 20;
+  constexpr std::int64_t kDims = 3;
+  constexpr double kUnit = 2;
+  const auto check = [&](DType dtype, std::int64_t slots, std::int64_t channels,
+                         bool channels_first) {
+    const std::int64_t width = kDims + channels;
+    const Array query(dtype, {1, kQueries, kDims}, [](std::int64_t i) { return i == 1 ? NAN : 1; });
+    const Array points(dtype, {1, kPoints, kDims}, between(0, 9));
+    const Array idx(DType::int64, {1, kQueries, slots}, between(-9, kPoints));
+    const Array grad(
+        dtype, channels_first ? Shape{1, width, kQueries, slots} : Shape{1, kQueries, width, slots},
+        between(-3, 3));
+    Values for_query(query.size());
+    Values for_points(points.size());
+    Values for_features(kPoints * channels);
+    std::fill_n(for_query.begin(), kDims, NAN);
+    const auto is_hit = [&](std::int64_t entry) { return idx[entry] >= 0 && idx[entry] < kPoints; };
+    for (std::int64_t i = 0; i < idx.size() * width; ++i) {
+      const std::int64_t c = i % width;
+      const std::int64_t slot = i / width % slots;
+      const std::int64_t m = i / width / slots;
+      const std::int64_t entry = m * slots + (is_hit(m * slots + slot) ? slot : 0);
+      if (!is_hit(entry)) continue;
+      const auto row = static_cast<std::int64_t>(idx[entry]);
+      const double term = grad[(channels_first ? c * kQueries + m : m * width + c) * slots + slot];
+      if (c >= kDims) {
+        for_features[channels_first ? (c - kDims) * kPoints + row : row * channels + c - kDims] +=
+            term;
+      } else {
+        for_query[m * kDims + c] -= term / kUnit;
+        for_points[row * kDims + c] += term / kUnit;
+      }
+    }
+    const Array grad_query(dtype, (*query).shape());
+    const Array grad_points(dtype, (*points).shape());
+    const Array grad_features(
+        dtype, channels_first ? Shape{1, channels, kPoints} : Shape{1, kPoints, channels});
+    context.check_indices = false;
+    query_and_group_grad(*query, *points, *idx, *grad, {*grad_query, *grad_points, *grad_features},
+                         kUnit, {channels_first}, context);
+    EXPECT_TRUE(grad_query.holds(for_query));
+    EXPECT_TRUE(grad_points.holds(for_points));
+    EXPECT_TRUE(grad_features.holds(for_features));
+  };
+  for (const bool channels_first : {false, true}) {
+    check(DType::float16, 5, 17, channels_first);
+    check(DType::float32, 33, 0, channels_first);
+    check(DType::float32, 0, 2, channels_first);
+    check(DType::float64, 1, 4, channels_first);
   }
 }
 

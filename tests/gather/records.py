@@ -87,6 +87,20 @@ def query_and_group(draw):
     return Case((x, y, features, *ball), {"query_counts": n, "point_counts": m}, expected)
 
 
+def query_and_group_grad(draw):
+    """On small whole numbers, whose sums are exact in any order."""
+    (n, m), dims = draw.counts(), draw.few(1)
+    idx = draw.indices(m.repeat(n), draw.few())
+    shapes = (n.sum(), dims), (m.sum(), dims), (n.sum(), dims + draw.few(), idx.shape[1])
+    x, y, grad = (draw.rng.integers(-3, 4, shape).astype(draw.dtype) for shape in shapes)
+    hits = np.where(idx >= 0, idx, idx[:, :1])
+    spread = oracles.stack_group_points_grad(grad.astype(np.float64), m, hits, n)
+    for_query = 0 - (grad[:, :dims].astype(np.float64) * (hits[:, None] >= 0)).sum(-1)
+    expected = for_query / 2, spread[:, :dims] / 2, spread[:, dims:]
+    options = {"unit": 2, "query_counts": n, "point_counts": m}
+    return Case((x, y, idx, grad), options, [array.astype(draw.dtype) for array in expected])
+
+
 def one_stack(sample):
     counts = np.array([sample.size])
     return counts, sample.indices(sample.size, 5), counts.copy()
@@ -128,14 +142,14 @@ RECORDS = [
         pointkit.gather_points_grad,
         lambda s: (s.values(s.size, 50), s.indices(s.size)),
         gather_points_grad,
-        differentiable=False,
+        differentiable=True,
         call=lambda grad, idx: pointkit.gather_points_grad(grad, idx, rows_of(idx)),
     ),
     Record(
         pointkit.group_points_grad,
         lambda s: (s.values(s.size, 5, 50), s.indices(s.size, 5)),
         group_points_grad,
-        differentiable=False,
+        differentiable=True,
         call=lambda grad, idx: pointkit.group_points_grad(grad, idx, rows_of(idx)),
     ),
     Record(
@@ -147,7 +161,7 @@ RECORDS = [
             s.values(s.size, 9),
         ),
         weighted_gather_grad,
-        differentiable=False,
+        differentiable=True,
     ),
     Record(
         pointkit.query_and_group,
@@ -156,5 +170,12 @@ RECORDS = [
         differentiable=True,
         call=lambda *arrays: pointkit.query_and_group(*arrays, 0.9, 5),
         optional=(2,),
+    ),
+    Record(
+        pointkit.query_and_group_grad,
+        lambda s: (*s.clouds(), s.indices(s.size, 5), s.values(s.size, 9, 5)),
+        query_and_group_grad,
+        differentiable=True,
+        constant=(0, 1),
     ),
 ]

@@ -44,7 +44,7 @@ def test_the_generic_call_knows_no_operator_and_has_no_circle():
         assert not name.startswith("pointkit._ops"), file
         if name.startswith("pointkit._calls."):
             uses.setdefault(file.stem, set()).add(name.split(".")[2])
-    assert list(TopologicalSorter(uses).static_order())[-1] == "operator"
+    assert list(TopologicalSorter(uses).static_order())[-2:] == ["operator", "torch_derivatives"]
 
 
 def test_a_drop_in_uses_only_public_functions_and_no_other_drop_in():

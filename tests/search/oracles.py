@@ -85,3 +85,13 @@ def chamfer_distance_grad(x, y, idx1, idx2, grad1, grad2):
     with np.errstate(all="ignore"):
         of_x, of_y = terms(x, y, idx1, grad1), terms(y, x, idx2, grad2)
         return gradient(x, of_x, of_y), gradient(y, of_y, of_x)
+
+
+def knn_grad(query, points, idx, grad_dist, norm):
+    grad_query, grad_points = np.zeros_like(query), np.zeros_like(points)
+    for row, slot in np.argwhere(idx >= 0):
+        offset = query[row] - points[idx[row, slot]]
+        term = grad_dist[row, slot] * (2 * offset if norm == 2 else np.sign(offset))
+        grad_query[row] += term
+        grad_points[idx[row, slot]] -= term
+    return grad_query, grad_points

@@ -2,6 +2,7 @@ import numpy as np
 
 import pointkit
 from search import oracles
+from support.oracles import sum_dtype
 from support.records import Case, Record, Sample, by_cloud, rows_of, two_stacks
 
 
@@ -38,6 +39,33 @@ def knn(draw):
     return Case((x, y, k), {"norm": norm, "query_counts": n, "point_counts": m}, expected)
 
 
+def knn_grad(draw):
+    """On small whole numbers, whose sums are exact in any order."""
+    (n, m), dims, norm = draw.counts(), draw.few(1), draw.one_of([1, 2])
+    idx = draw.indices(m.repeat(n), draw.few())
+    shapes = (n.sum(), dims), (m.sum(), dims), idx.shape
+    x, y, grad = (draw.rng.integers(-3, 4, shape) for shape in shapes)
+    stacks = (x, n), (y, m), (idx, n), (grad, n)
+    expected = by_cloud(lambda *arrays: oracles.knn_grad(*arrays, norm), *stacks)
+    x, y, *expected = (array.astype(draw.dtype) for array in (x, y, *expected))
+    options = {"norm": norm, "query_counts": n, "point_counts": m}
+    return Case((x, y, idx, grad.astype(sum_dtype(x))), options, expected)
+
+
+def chamfer_loss_grad(draw):
+    draw.dtype, dims = np.float64, draw.few(1)
+    x, y = (draw.rng.normal(size=(draw.size() + 1, dims)) for _ in range(2))
+    dist1, dist2, *indices = oracles.chamfer_distance(x, y)
+    squared, directions = draw.one_of([True, False]), draw.one_of(["sum", "mean", "x_to_y"])
+    shares = {"sum": (1, 1), "mean": (0.5, 0.5), "x_to_y": (1, 0)}[directions]
+    seeds = [
+        share / len(dist) * (np.ones_like(dist) if squared else 0.5 / np.sqrt(dist))
+        for share, dist in zip(shares, (dist1, dist2), strict=True)
+    ]
+    expected = oracles.chamfer_distance_grad(x, y, *indices, *seeds)
+    return Case((x, y), {"squared": squared, "directions": directions}, expected)
+
+
 def ball_query(draw):
     (x, n), (y, m) = stacks = two_stacks(draw)
     k, radius = draw.size(), draw.one_of([1, 2.5, 3000, np.inf])
@@ -59,9 +87,27 @@ def farthest_point_sample(draw):
 RECORDS = [
     Record(pointkit.chamfer_distance, Sample.clouds, chamfer_distance, differentiable=True),
     Record(
-        pointkit.chamfer_distance_grad, matched_clouds, chamfer_distance_grad, differentiable=False
+        pointkit.chamfer_distance_grad, matched_clouds, chamfer_distance_grad, differentiable=True
     ),
     Record(pointkit.chamfer_loss, Sample.clouds, chamfer_loss, differentiable=True, rounding=8),
+    Record(
+        pointkit.chamfer_loss_grad,
+        Sample.clouds,
+        chamfer_loss_grad,
+        differentiable=True,
+        call=lambda x, y: pointkit.chamfer_loss_grad(x, y, squared=False),
+        noise=64,
+    ),
+    Record(
+        pointkit.knn_grad,
+        lambda s: (
+            *s.clouds(),
+            s.indices(s.size, 5),
+            s.values(s.size, 5).astype(sum_dtype(s.values(0))),
+        ),
+        knn_grad,
+        differentiable=True,
+    ),
     Record(
         pointkit.knn,
         Sample.clouds,

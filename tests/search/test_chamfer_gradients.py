@@ -1,11 +1,14 @@
+from functools import partial
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.autograd import forward_ad, gradcheck
+from torch.autograd import gradcheck
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import pointkit
+from support.derivatives import assert_has_every_derivative, assert_maps_like_a_loop
 from support.tensors import normal
 
 pytestmark = pytest.mark.usefixtures("deterministic")
@@ -27,7 +30,10 @@ def test_the_loss_agrees_with_finite_differences(form, squared, directions, redu
     *shapes, counts = FORMS[form]
     options = {"squared": squared, "directions": directions, "reduction": reduction, **counts}
     clouds = [normal(*shape, device=device) for shape in shapes]
-    assert gradcheck(lambda x, y: pointkit.chamfer_loss(x, y, **options), clouds)
+    loss = partial(pointkit.chamfer_loss, **options)
+    assert gradcheck(loss, clouds)
+    assert_has_every_derivative(loss, clouds)
+    assert_maps_like_a_loop(loss, clouds)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -53,24 +59,6 @@ def test_the_loss_has_the_gradient_of_a_distance_table(device, batch, n, m, dims
     "loss", [pointkit.chamfer_loss, lambda x, y: pointkit.chamfer_distance(x, y).dist2.sum()]
 )
 class TestChamfer:
-    def test_a_second_derivative_is_an_error(self, loss, device):
-        x, y = normal(5, 3, device=device), normal(6, 3, device=device)
-        for wanted in (x, y):
-            (first,) = torch.autograd.grad(loss(x, y), wanted, create_graph=True)
-            with pytest.raises(NotImplementedError, match="no second derivative"):
-                first.square().sum().backward()
-
-    def test_forward_mode_is_an_error(self, loss):
-        x = torch.ones(5, 3)
-        with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
-            loss(x, forward_ad.make_dual(x, x))
-        refusal = r"forward-mode|functorch"  # the second is PyTorch 2.4's own
-        with pytest.raises(RuntimeError, match=refusal):
-            torch.func.jvp(loss, (x, x), (x, x))
-        by_scale = torch.func.jacfwd(lambda scale, cloud: scale * loss(cloud, x))
-        with pytest.raises(RuntimeError, match=refusal):
-            torch.func.jacfwd(by_scale, 1)(torch.tensor(1.0), x)
-
     def test_a_gradient_that_nobody_asked_for_is_not_computed(self, loss, device):
         shapes = []
 

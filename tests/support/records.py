@@ -20,7 +20,9 @@ class Record:
     rounding: float = 0  # how many steps of its dtype a result may be from the oracle's
     noise: float = 0  # the same, in steps of the largest result, where terms cancel
     constant: tuple[int, ...] = ()  # the arrays of floats that get no gradient
+    only_once: bool = False  # differentiable
     optional: tuple[int, ...] = ()  # the arrays that may be None
+    loops: bool = False  # under vmap over all its arrays, since it has no axis for a batch
     may_fuse: bool = False  # multiply and add, so that instruction sets differ in the last bits
     takes_any_rank: bool = False
     takes_any_dtype: bool = False

@@ -1,6 +1,7 @@
 import numpy as np
 
 import pointkit
+from support.oracles import sum_dtype
 from support.records import Case, Record, rows_of
 from voxels import oracles
 
@@ -24,6 +25,21 @@ def scatter(draw):
     reduce = draw.one_of(["sum", "mean", "max", "min"])
     options = {"reduce": reduce, "return_winners": reduce in ("max", "min")}
     return Case((values, idx, size), options, oracles.scatter(values, idx, size, reduce))
+
+
+def scatter_grad(draw):
+    (values, idx, size), options, (_, *winners) = scatter(draw)
+    grad = draw.values(size + 1, values.shape[1])
+    grad[-1] = 0  # for -1
+    expected = grad[idx]
+    if winners:
+        won = np.append(winners[0], np.zeros_like(grad[:1], int), 0)[idx]
+        expected[won != np.arange(len(idx))[:, None]] = 0
+    elif options["reduce"] == "mean":
+        wide = sum_dtype(grad)
+        expected = expected.astype(wide) / (idx[:, None] == idx).sum(1, dtype=wide)[:, None]
+    options = {"reduce": options["reduce"], "values": values}
+    return Case((grad[:-1], idx), options, [expected.astype(draw.dtype)])
 
 
 def unique(draw):
@@ -106,6 +122,7 @@ RECORDS = [
         adjacent_difference,
         differentiable=False,
         takes_any_rank=True,
+        loops=True,
         takes_any_dtype=True,
     ),
     Record(
@@ -114,6 +131,7 @@ RECORDS = [
         coalesce_sparse,
         differentiable=True,
         call=lambda rows, *entries: pointkit.coalesce_sparse(rows_of(rows), rows, *entries),
+        loops=True,
     ),
     Record(
         pointkit.scatter,
@@ -121,6 +139,18 @@ RECORDS = [
         scatter,
         differentiable=True,
         call=lambda values, idx: pointkit.scatter(values, idx, rows_of(idx), reduce="max"),
+        loops=True,
+    ),
+    Record(
+        pointkit.scatter_grad,
+        lambda s: (s.values(s.size + 1, 37), s.indices(s.size), s.values(s.size, 37)),
+        scatter_grad,
+        differentiable=True,
+        call=lambda grad, idx, values: pointkit.scatter_grad(
+            grad, idx, reduce="min", values=values
+        ),
+        constant=(2,),
+        loops=True,
     ),
     Record(
         pointkit.unique, with_repeats, unique, differentiable=True, waits=True, takes_any_dtype=True
@@ -161,6 +191,7 @@ RECORDS = [
         voxel_query,
         differentiable=False,
         call=lambda *arrays: pointkit.voxel_query(*arrays, 1, 2.0, 5),
+        loops=True,
     ),
     Record(
         pointkit.hard_voxelize,

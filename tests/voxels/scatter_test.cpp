@@ -6,7 +6,7 @@
 namespace pointkit::test {
 namespace {
 
-TEST_P(Operators, ScatterMatchesAPlainLoop) {
+TEST_P(Operators, ScatterAndItsGradientMatchAPlainLoop) {
   const auto check = [&](DType dtype, std::int64_t count, std::int64_t width, Reduce reduce,
                          bool is_sorted) {
     constexpr std::int64_t kSize = 12;
@@ -43,6 +43,19 @@ TEST_P(Operators, ScatterMatchesAPlainLoop) {
     ASSERT_TRUE(y.holds(expected));
     ASSERT_TRUE(counts.holds(sizes));
     ASSERT_TRUE(!has_winners || winners.holds(won));
+
+    const Array grad_y(dtype, {kSize, width}, between(1, 9));
+    Values spread(count * width);
+    for (std::int64_t i = 0; i < count * width; ++i) {
+      const std::int64_t entry = i / width;
+      const auto row = static_cast<std::int64_t>(idx[entry]);
+      if (row < 0 || (has_winners && won[row * width + i % width] != static_cast<double>(entry)))
+        continue;
+      spread[i] = grad_y[row * width + i % width] / (reduce == Reduce::mean ? sizes[row] : 1);
+    }
+    const Array grad(dtype, {count, width});
+    scatter_grad(*grad_y, *idx, *grad, {reduce, *winners, *counts}, context);
+    ASSERT_TRUE(grad.holds(spread));
   };
   for (const Reduce reduce : {Reduce::sum, Reduce::mean, Reduce::max, Reduce::min}) {
     for (const bool is_sorted : {false, true}) {

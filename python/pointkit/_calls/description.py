@@ -31,6 +31,11 @@ def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
 
 
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    """PyTorch returns a single output bare."""
+    return results if isinstance(results, tuple) else (results,)
+
+
 def gradients(*inputs: tuple[Array, bool]) -> Outputs:
     """The gradient of each array, left empty unless it is wanted."""
     return [(array.shape if wanted else (0,), array.dtype) for array, wanted in inputs]

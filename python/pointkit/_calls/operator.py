@@ -15,6 +15,13 @@ class Operator(Description):
 
         return pointkit._calls.torch_call.call(self, arguments)
 
+    def run_for(self, function: str, *arguments: Any) -> tuple[Any, ...]:
+        """As a step of another public function, whose name its errors get."""
+        try:
+            return self.run(*arguments)
+        except (TypeError, ValueError) as error:
+            raise type(error)(str(error).replace(self.name, function, 1)) from None
+
 
 def operator(outputs: str, *, name: str = "") -> Callable[[Callable[..., Outputs]], Operator]:
     """Turn a function that describes an operator's outputs into the operator; see `Description`.

@@ -4,17 +4,20 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from pointkit._calls.arguments import refuse_masked
-from pointkit._calls.description import Description
+from pointkit._calls.description import Description, as_tuple
 from pointkit._calls.torch_kernel import refuse, run_on_cpu, run_on_cuda
 from pointkit._calls.torch_register import REGISTERED
 
 
 def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     registered = REGISTERED[operator.binding]
-    overload, uncaptured, check_indices, waits, summed, conditions, multiplied, _, _ = registered
+    overload, uncaptured, check_indices, waits, summed, conditions, multiplied = registered[:7]
     given = _as_tensors(operator, arguments)
+    if forward_ad._current_level >= 0:
+        _leave_duals_to_eager_mode(operator)
     if (
         summed is not None
         and _is_half_under_autocast(given[summed])
@@ -29,17 +32,24 @@ def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         and (given[check_indices] or _has_host_counts(operator, given) or waits(*given))
     ):
         overload = uncaptured
-    results = overload(*given)
-    return results if isinstance(results, tuple) else (results,)
+    return as_tuple(overload(*given))
 
 
 def call_directly(operator: Description, arguments: tuple[Any, ...]) -> None:
-    """For an operator without outputs, which the dispatcher has no use for."""
+    """For an operator without outputs, which only prepares later calls."""
+    if torch._C._are_functorch_transforms_active():
+        return  # their tensors have no memory to read
     given = _as_tensors(operator, arguments)
     lead = given[operator.lead]
     if lead.layout != torch.strided or not (lead.is_cpu or lead.is_cuda):
         refuse(operator, *given)
     (run_on_cpu if lead.is_cpu else run_on_cuda)(operator, *given)
+
+
+def _leave_duals_to_eager_mode(operator: Description) -> None:
+    """A compiled graph enters a dual level unseen by Python, so the tangents would be lost."""
+    if torch.compiler.is_compiling() and not torch._C._are_functorch_transforms_active():
+        raise NotImplementedError(f"{operator.name}: torch.compile needs torch.func.jvp in place of dual_level")
 
 
 def _as_tensors(operator: Description, arguments: tuple[Any, ...]) -> list[Any]:

@@ -6,14 +6,13 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
 
 from pointkit import _core, _settings
 from pointkit._calls.arrays import LARGE_OUTPUT_BYTES, cached_bytes
 from pointkit._calls.description import DTYPES, Description
 
 _CODES = {getattr(torch, name): code for name, code in _core.DTYPE_CODES.items()}
-_TORCH_DTYPES: dict[Any, Any] = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
+TORCH_DTYPES: dict[Any, Any] = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
 _CPU = torch.device("cpu")
 
 
@@ -38,7 +37,6 @@ def _keep_for_this_stream(memory: torch.Tensor) -> None:
 def _run(
     operator: Description, arguments: tuple[Any, ...], empty: Callable[..., Any], runtime: Any
 ) -> Any:
-    _refuse_forward_mode(operator)
     handles = list(arguments)
     copies = []  # alive until the kernel returns
     for at, name, _ in operator.arrays:
@@ -67,7 +65,7 @@ def _allocate(
     outputs, handles = [], []
     try:
         for shape, given_dtype in described:
-            dtype = _TORCH_DTYPES.get(given_dtype, given_dtype)
+            dtype = TORCH_DTYPES.get(given_dtype, given_dtype)
             output = empty(size=shape, dtype=dtype)  # by keyword, which parses faster
             outputs.append(output)
             handles.append((output.data_ptr(), _CODES[dtype], tuple(shape), device))
@@ -85,12 +83,11 @@ def _empty_on_cpu(size: Any, dtype: torch.dtype) -> torch.Tensor:
 
 
 def run_on_fakes(operator: Description, *arguments: Any) -> Any:
-    _refuse_forward_mode(operator)
     _check_devices(operator, arguments)
     lead = arguments[operator.lead]
     found = [torch.library.get_ctx().new_dynamic_size() for _ in operator.found_sizes]
     outputs = [
-        lead.new_empty(shape, dtype=_TORCH_DTYPES.get(dtype, dtype))
+        lead.new_empty(shape, dtype=TORCH_DTYPES.get(dtype, dtype))
         for shape, dtype in operator.describe_outputs(*arguments, *found)
     ]
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
@@ -104,12 +101,6 @@ def refuse(operator: Description, *arguments: Any) -> None:
             raise TypeError(f"{operator.name}: {name} must be dense, but is {arguments[at].layout}")
     device = arguments[operator.lead].device
     raise ValueError(f"{operator.name}: tensors must be on the CPU or CUDA, but are on {device}")
-
-
-def _refuse_forward_mode(operator: Description) -> None:
-    # PyTorch drops tangents without a word, and by now they cannot be seen.
-    if getattr(forward_ad, "_current_level", -1) >= 0:
-        raise NotImplementedError(f"{operator.name} cannot run under forward-mode differentiation")
 
 
 def _check_devices(operator: Description, arguments: tuple[Any, ...]) -> None:

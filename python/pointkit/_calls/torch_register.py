@@ -1,10 +1,9 @@
 """Makes an operator known to `torch.library`."""
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from types import SimpleNamespace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 
@@ -17,9 +16,9 @@ from pointkit._calls.description import (
     OptionalCounts,
     OptionalIndices,
 )
+from pointkit._calls.torch_autograd import Rule, autograd_kernel, is_differentiated, pass_on
 from pointkit._calls.torch_kernel import refuse, run_on_cpu, run_on_cuda, run_on_fakes
-
-Gradients: TypeAlias = Mapping[str, torch.Tensor | None]
+from pointkit._calls.torch_vmap import Fold, run_mapped
 
 _LIBRARY = torch.library.Library("pointkit", "DEF")
 # PyTorch would remove the operators at exit, while daemon threads may still be calling them.
@@ -61,7 +60,8 @@ class Registered(NamedTuple):
     when: tuple[tuple[int, int], ...]
     multiplies: tuple[int, ...]
     on_cuda: Callable[..., Any]
-    derivative: "_Derivative"
+    rule: Rule | None
+    outputs: Sequence[str]
 
 
 REGISTERED: dict[str, Registered] = {}
@@ -77,13 +77,17 @@ def _without_autocast(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
 
 
+def _either(differentiated: Callable[..., Any], overload: Any, keys: Any, *arguments: Any) -> Any:
+    if is_differentiated(arguments):
+        return differentiated(*arguments)
+    return pass_on(overload, keys, *arguments)
+
+
 def register(
     operator: Description,
-    *,
-    backward: Callable[..., Gradients] | None = None,
-    through: str = "",
-    saves: str = "",
-    derive: Callable[..., dict[str, torch.Tensor]] = lambda *_: {},
+    rule: Rule | None = None,
+    *folds: Fold,
+    differentiated_as: Callable[..., Any] | None = None,
     sums: str = "",
     when: Mapping[str, int] | None = None,
     multiplies: str = "",
@@ -93,13 +97,9 @@ def register(
     """Register `operator` as `torch.ops.pointkit.<binding>`. Names are separated by spaces.
 
     Args:
-        backward: takes `saved` and a gradient for each of `through`, and returns gradients by
-            argument name. `saved` has the arguments that are not tensors, the tensors in `saves`,
-            the `shapes` of all tensor arguments by name, and the names that autograd `wants`.
-            Without one, differentiating the operator is an error.
-        through: the outputs that have a gradient; by default the first.
-        saves: the arguments and outputs whose values `backward` needs.
-        derive: makes further tensors to save from the outputs, which may then be changed in place.
+        rule: its derivatives; see torch_derivatives.py. An operator that returns indices has none.
+        folds: the ways to run it under vmap, best first; see torch_vmap.py. Else it loops.
+        differentiated_as: in place of a rule, what runs when a derivative may be asked for.
         sums: the argument that is added up. Autocast widens it from half types, as it does for
             `torch.sum`.
         when: the values that other arguments must have for that.
@@ -111,7 +111,6 @@ def register(
     kinds = operator.parameters
     parameters = ", ".join(f"{_schema_type(kind)} {name}" for name, kind in kinds.items())
     results = ", ".join("Tensor" for _ in operator.outputs)
-    rule = _Derivative(operator, backward, through, saves, derive)
 
     core = partial(run_on_cuda, operator)
     for_cuda = partial(_without_autocast, on_cuda, core) if on_cuda else core
@@ -128,8 +127,19 @@ def register(
         torch.library.impl(name, "cuda", for_cuda, lib=_LIBRARY)
         torch.library.impl(name, "default", partial(refuse, operator), lib=_LIBRARY)
         torch.library.register_fake(name, partial(run_on_fakes, operator), lib=_LIBRARY)
-        torch.library.register_autograd(name, rule.backward, setup_context=rule.save, lib=_LIBRARY)
-        return getattr(getattr(torch.ops.pointkit, operator.binding), overload)
+        defined = getattr(getattr(torch.ops.pointkit, operator.binding), overload)
+        if rule is not None:
+            kernel = autograd_kernel(operator, rule, defined)
+            _LIBRARY.impl(defined, kernel, "Autograd", with_keyset=True)
+        elif differentiated_as is not None:
+            kernel = partial(_either, differentiated_as, defined)
+            _LIBRARY.impl(defined, kernel, "Autograd", with_keyset=True)
+        else:
+            _LIBRARY.impl(defined, torch.library.fallthrough_kernel, "Autograd")
+        if hasattr(torch.library, "register_vmap"):  # PyTorch 2.4 always loops
+            mapped = partial(run_mapped, operator, folds, defined)
+            torch.library.register_vmap(name, mapped, lib=_LIBRARY)
+        return defined
 
     places = {name: at for at, name in enumerate(kinds)}
     usual = define("default", _UNCAPTURED if operator.found_sizes else [])
@@ -145,56 +155,8 @@ def register(
         tuple(places[name] for name in multiplies.split()),
         for_cuda,
         rule,
+        operator.outputs,
     )
-
-
-class _Derivative:
-    def __init__(
-        self,
-        operator: Description,
-        formula: Callable[..., Gradients] | None,
-        through: str,
-        saves: str,
-        derive: Callable[..., dict[str, torch.Tensor]],
-    ) -> None:
-        inputs, outputs = list(operator.parameters), list(operator.outputs)
-        self.operator, self.inputs, self.formula, self.derive = operator, inputs, formula, derive
-        self.through = [outputs.index(name) for name in through.split()] or [0]
-        self.constant = [at for at in range(len(outputs)) if at not in self.through]
-        self.saves = {name: (inputs + outputs).index(name) for name in saves.split()}
-        tensors = {at for at, _, _ in operator.arrays}
-        self.plain = {name: at for at, name in enumerate(inputs) if at not in tensors}
-
-    def save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        outputs = output if isinstance(output, tuple) else (output,)
-        values = (*inputs, *outputs)
-        tensors = {name: values[at] for name, at in self.saves.items()} | self.derive(*outputs)
-        ctx.save_for_backward(*tensors.values())
-        ctx.saved_names = list(tensors)
-        ctx.plain = {name: inputs[at] for name, at in self.plain.items()}
-        ctx.shapes = {
-            name: inputs[at].shape for at, name, _ in self.operator.arrays if inputs[at] is not None
-        }
-        ctx.mark_non_differentiable(*[outputs[at] for at in self.constant])
-        ctx.set_materialize_grads(False)  # or every output of indices would get a tensor of zeros
-
-    def backward(self, ctx: Any, *grads: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        if self.formula is None:
-            name = self.operator.name
-            advice = (
-                "so there is no second derivative here"
-                if name.endswith("_grad")
-                else "so detach its input"
-            )
-            raise NotImplementedError(f"{name} has no derivative, {advice}")
-        incoming = [grads[at] for at in self.through]
-        if all(grad is None for grad in incoming):
-            return (None,) * len(self.inputs)
-        wants = {n for n, wanted in zip(self.inputs, ctx.needs_input_grad, strict=True) if wanted}
-        tensors = dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))
-        saved = SimpleNamespace(**ctx.plain, **tensors, shapes=ctx.shapes, wants=wants)
-        found = self.formula(saved, *incoming)
-        return tuple(found[name] if name in wants else None for name in self.inputs)
 
 
 def register_result(named_tuple: type) -> None:

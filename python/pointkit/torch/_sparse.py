@@ -9,7 +9,7 @@ from pointkit._ops.voxels.coalesce import _coalesce
 
 class _CoalesceTensor(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, tensor: Tensor) -> Tensor:
+    def forward(tensor: Tensor) -> Tensor:
         extents = list(tensor.shape[: tensor.sparse_dim()])
         with torch.autocast(tensor.device.type, enabled=False):
             values, indices, *_ = _coalesce.run(
@@ -18,6 +18,10 @@ class _CoalesceTensor(torch.autograd.Function):
         return torch.sparse_coo_tensor(
             indices.T.contiguous(), values, tensor.shape, check_invariants=False, is_coalesced=True
         )
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        """Nothing is kept."""
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:

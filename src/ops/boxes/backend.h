@@ -59,6 +59,7 @@ struct BoxesAndPoints {
 struct RoiPooling {
   BoxesAndPoints scene;
   const ConstView& features;
+  const ConstView* picked;  ///< if not null, the result has its values at the features' winners
   geometry::Cells cells;
   Reduce reduce;
   std::int64_t max_points;

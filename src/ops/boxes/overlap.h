@@ -197,7 +197,8 @@ POINTKIT_PORTABLE Parameters<R> slopes(Measure what, const Box<R>& a, const Box<
     result[5] = result[5] - iou * area_of(b);
     for (R& slope : result) slope = slope * per_union;
   }
-  for (R& slope : result) slope = if_finite(a, b, select(overlap > R(0.0), slope, R(0.0)));
+  // Adding 0 drops the sign of a zero, which xsimd's negation does not flip with AVX-512.
+  for (R& slope : result) slope = if_finite(a, b, select(overlap > R(0.0), slope + 0.0, R(0.0)));
   return result;
 }
 

@@ -1,5 +1,6 @@
 #include "checks/clouds.h"
 #include "checks/entries.h"
+#include "core/reduce.h"
 #include "ops/boxes/checks.h"
 
 namespace pointkit {
@@ -48,7 +49,10 @@ RoiPooling checked_pooling(const ops::Check& check, const ConstView& boxes, cons
                ops::per_point(boxes, {cells.x, cells.y, cells.z, features.extent(-1)}));
   const std::int64_t max_points = options.max_points.value_or(INT64_MAX);
   if (max_points < 0) check.fail("max_points must not be negative, but is ", max_points);
-  return {std::move(scene), features, cells, options.reduce, max_points};
+  if (!options.ranked_by || !is_extreme(options.reduce))
+    return {std::move(scene), features, nullptr, cells, options.reduce, max_points};
+  check.output("ranked_by", *options.ranked_by, features.dtype(), features.shape());
+  return {std::move(scene), *options.ranked_by, &features, cells, options.reduce, max_points};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "core/device.h"
 #include "ops/gather/layout.h"
 #include "pointkit/context.h"
+#include "pointkit/group_points.h"
 
 namespace pointkit::backend {
 
@@ -34,6 +35,11 @@ void query_and_group(const ConstView& query, const ConstView& points,
                      const std::optional<ConstView>& features, const CloudPairs& pairs,
                      const Gather& gather, double unit, const View& grouped, const View& idx,
                      const Context& context);
+
+template <Device>
+void query_and_group_grad(const ConstView& query, const ConstView& idx,
+                          const ConstView& grad_grouped, const Gather& gather, double unit,
+                          DType sum_dtype, const GroupedGradients& out, const Context& context);
 
 template <Device>
 void stack_group_points(const ConstView& features, const ConstView& indices, const Stacks& stacks,

@@ -181,4 +181,41 @@ void weighted_gather_grad(const ConstView& features, const ConstView& idx, const
   });
 }
 
+void query_and_group_grad(const ConstView& query, const ConstView& points, const ConstView& idx,
+                          const ConstView& grad_grouped, const GroupedGradients& out, double unit,
+                          const GatherOptions& options, const Context& context) {
+  const ops::Check check("query_and_group_grad", query, context);
+  const auto& [channels_first, counts] = options;
+  const CloudPairs pairs = checked_pairs(check, {"query", query, "query_counts", counts.x},
+                                         {"points", points, "point_counts", counts.y});
+  if (channels_first) check.rank("query", query, {3}, "(B, M, D) with channels_first");
+  check.integers("idx", idx);
+  check.rank("idx", idx, {query.rank()}, "(..., M, k)");
+  check.shape("idx", idx, ops::per_point(query, {idx.extent(-1)}));
+  check.floats("grad_grouped", grad_grouped);
+  check.rank("grad_grouped", grad_grouped, {idx.rank() + 1}, "that of grouped");
+  const std::int64_t channels =
+      larger(grad_grouped.extent(channels_first ? 1 : -2) - pairs.dims, 0);
+  const Gather gather = {pairs.y, pairs.x, idx.extent(-1), channels, channels_first};
+  check.shape("grad_grouped", grad_grouped, grouped_shape(idx, gather, pairs.dims));
+  if (out.query) check.output("grad_query", *out.query, query.dtype(), query.shape());
+  if (out.points) check.output("grad_points", *out.points, points.dtype(), points.shape());
+  if (out.features) {
+    check.output("grad_features", *out.features, grad_grouped.dtype(),
+                 with_channels(ops::per_point(points), gather));
+  }
+  check.indices("idx", idx, with_slots(pairs.x_to_y, gather.slots), "points");
+  check_scatter(check, idx, gather);
+  const auto if_any = [](const std::optional<View>& array) {
+    return array && array->size() > 0 ? array : std::nullopt;
+  };
+  const DType sum_dtype =
+      grad_grouped.dtype() == DType::float64 ? DType::float64 : distance_dtype(query, points);
+  on_device_of(query, [&]<Device D> {
+    backend::query_and_group_grad<D>(query, idx, grad_grouped, gather, unit, sum_dtype,
+                                     {if_any(out.query), if_any(out.points), if_any(out.features)},
+                                     context);
+  });
+}
+
 }  // namespace pointkit

@@ -24,6 +24,10 @@ template <Device>
 void scatter(const ConstView& values, const ConstView& idx, const ScatterOutputs& out,
              const ScatterOptions& options, const Context& context);
 
+template <Device>
+void scatter_grad(const ConstView& grad_y, const ConstView& idx, const View& grad_values,
+                  const ScatterGradOptions& options, const Context& context);
+
 /// `coalesce` with sums, if the device has a quicker way than sorting for this input.
 template <Device>
 std::optional<std::int64_t> add_without_sorting(const ConstView& indices, const Survey& survey,

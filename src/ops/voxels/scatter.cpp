@@ -50,4 +50,33 @@ void scatter(const ConstView& values, const ConstView& idx, const ScatterOutputs
   on_device_of(values, [&]<Device D> { backend::scatter<D>(values, idx, out, options, context); });
 }
 
+void scatter_grad(const ConstView& grad_y, const ConstView& idx, const View& grad_values,
+                  const ScatterGradOptions& options, const Context& context) {
+  const ops::Check check("scatter_grad", grad_y, context);
+  check.floats("grad_y", grad_y);
+  if (grad_y.rank() == 0) check.fail("grad_y must be (size, ...), but has shape ()");
+  check.integers("idx", idx);
+  check.rank("idx", idx, {1, 2}, "(n,) or (B, N)");
+  Shape shape = idx.shape();
+  shape.insert(shape.end(), grad_y.shape().begin() + 1, grad_y.shape().end());
+  check.output("grad_values", grad_values, grad_y.dtype(), shape);
+  ops::check_entry_count(check, "rows", grad_y.extent(0));
+  const std::array<Segment, 1> all = {{{{0, idx.size()}, {0, grad_y.extent(0)}}}};
+  check.indices("idx", idx, all, "grad_y");
+  if (grad_values.size() == 0) return;
+  const auto require = [&](std::string_view name, const std::optional<ConstView>& array,
+                           Extents extents) {
+    if (grad_y.size() == 0) return;
+    if (!array) check.fail("this reduction needs its ", name);
+    check.integers(name, *array);
+    check.shape(name, *array, extents);
+  };
+  if (is_extreme(options.reduce)) require("winners", options.winners, grad_y.shape());
+  if (options.reduce == Reduce::mean)
+    require("counts", options.counts, std::array{grad_y.extent(0)});
+  const ScatterGradOptions used = grad_y.size() > 0 ? options : ScatterGradOptions{};
+  on_device_of(
+      grad_y, [&]<Device D> { backend::scatter_grad<D>(grad_y, idx, grad_values, used, context); });
+}
+
 }  // namespace pointkit

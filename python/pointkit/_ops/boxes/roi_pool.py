@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pointkit._calls.arguments import choice, index_check, optional_size, sizes
-from pointkit._calls.description import Array, OptionalCounts, Outputs, gradients
+from pointkit._calls.description import Array, OptionalArray, OptionalCounts, Outputs, gradients
 from pointkit._calls.operator import operator
 from pointkit._ops.reductions import REDUCTIONS, Reduction
 
@@ -18,6 +18,7 @@ def _roi_pool(
     max_points: int | None,
     check_indices: bool | None,
     output_size: list[int],
+    ranked_by: OptionalArray,
 ) -> Outputs:
     return [((*boxes.shape[:-1], *output_size, *features.shape[-1:]), features.dtype)]
 
@@ -71,7 +72,8 @@ def roi_pool(
     """
     options = _options("roi_pool", reduce, max_points, check_indices)
     cells = sizes("roi_pool", "output_size", output_size, 3)
-    return _roi_pool.run(boxes, points, features, box_counts, point_counts, *options, cells)[0]
+    scene = boxes, points, features, box_counts, point_counts
+    return _roi_pool.run(*scene, *options, cells, None)[0]
 
 
 def roi_pool_grad(

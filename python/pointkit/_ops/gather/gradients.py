@@ -2,7 +2,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.arguments import size
+from pointkit._calls.arguments import number, size
 from pointkit._calls.description import Array, Indices, OptionalCounts, Outputs, gradients
 from pointkit._calls.operator import operator
 from pointkit._ops.gather.group_points import gather_options
@@ -11,6 +11,12 @@ from pointkit._ops.gather.group_points import gather_options
 class WeightedGradients(NamedTuple):
     grad_features: Array
     grad_weights: Array
+
+
+class GroupedGradients(NamedTuple):
+    grad_query: Array
+    grad_points: Array
+    grad_features: Array
 
 
 def _features_shape(
@@ -64,6 +70,29 @@ def _weighted_gather_grad(
     for_weights: bool,
 ) -> Outputs:
     return gradients((features, for_features), (weights, for_weights))
+
+
+@operator("grad_query grad_points grad_features")
+def _query_and_group_grad(
+    query: Array,
+    points: Array,
+    query_counts: OptionalCounts,
+    point_counts: OptionalCounts,
+    channels_first: bool,
+    check_indices: bool | None,
+    idx: Indices,
+    grad_grouped: Array,
+    unit: float,
+    for_query: bool,
+    for_points: bool,
+    for_features: bool,
+) -> Outputs:
+    channels = sum(grad_grouped.shape[1:2] if channels_first else grad_grouped.shape[-2:-1])
+    channels -= sum(query.shape[-1:])
+    rows, width = points.shape[:-1], channels if channels > 0 else 0
+    shape = (*rows[:1], width, *rows[1:]) if channels_first else (*rows, width)
+    of_features = shape if for_features else (0,), grad_grouped.dtype
+    return [*gradients((query, for_query), (points, for_points)), of_features]
 
 
 def gather_points_grad(
@@ -121,3 +150,29 @@ def weighted_gather_grad(
     return WeightedGradients(
         *_weighted_gather_grad.run(features, *layout, weights, grad_y, True, True)
     )
+
+
+def query_and_group_grad(
+    query: Array,
+    points: Array,
+    idx: Indices,
+    grad_grouped: Array,
+    *,
+    unit: float = 1.0,
+    channels_first: bool = False,
+    query_counts: OptionalCounts = None,
+    point_counts: OptionalCounts = None,
+    check_indices: bool | None = None,
+) -> GroupedGradients:
+    """The gradients of `query_and_group`. That of a query that is not finite is NaN.
+
+    Args:
+        idx: as that function returned it.
+        grad_grouped: in the shape and dtype of its `grouped`.
+        unit: what the offsets were divided by: the radius, if they were normalized.
+    """
+    name = "query_and_group_grad"
+    clouds = query, points, query_counts, point_counts
+    options = gather_options(name, channels_first, check_indices)
+    given = idx, grad_grouped, number(name, "unit", unit)
+    return GroupedGradients(*_query_and_group_grad.run(*clouds, *options, *given, *[True] * 3))

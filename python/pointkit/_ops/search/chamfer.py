@@ -7,6 +7,7 @@ from pointkit._calls.description import (
     DTYPES,
     Array,
     Indices,
+    OptionalArray,
     OptionalCounts,
     Outputs,
     distance_dtype,
@@ -16,8 +17,8 @@ from pointkit._calls.description import (
 from pointkit._calls.operator import operator
 from pointkit._ops.search.index import Index, searched
 
-_DIRECTIONS = ("sum", "mean", "x_to_y")
-_REDUCTIONS = ("mean", "sum", "none")
+DIRECTIONS = ("sum", "mean", "x_to_y")
+REDUCTIONS = ("mean", "sum", "none")
 
 
 class ChamferDistance(NamedTuple):
@@ -40,7 +41,7 @@ def _matches(x: Array, y: Array, index_dtype: str) -> Outputs:
 
 def _loss(x: Array, y: Array, x_counts: OptionalCounts, reduction: int) -> Outputs:
     batch = x.shape[:-2] if x_counts is None else x_counts.shape
-    return [(batch if _REDUCTIONS[reduction] == "none" else (), distance_dtype(x, y))]
+    return [(batch if REDUCTIONS[reduction] == "none" else (), distance_dtype(x, y))]
 
 
 @operator("dist1 dist2 idx1 idx2")
@@ -82,8 +83,8 @@ def _chamfer_loss(
     x_counts: OptionalCounts,
     y_counts: OptionalCounts,
     squared: bool,
-    directions: Annotated[int, _DIRECTIONS],
-    reduction: Annotated[int, _REDUCTIONS],
+    directions: Annotated[int, DIRECTIONS],
+    reduction: Annotated[int, REDUCTIONS],
     check_indices: bool | None,
     index_key: int,
 ) -> Outputs:
@@ -97,8 +98,8 @@ def _chamfer_loss_and_matches(
     x_counts: OptionalCounts,
     y_counts: OptionalCounts,
     squared: bool,
-    directions: Annotated[int, _DIRECTIONS],
-    reduction: Annotated[int, _REDUCTIONS],
+    directions: Annotated[int, DIRECTIONS],
+    reduction: Annotated[int, REDUCTIONS],
     check_indices: bool | None,
     index_key: int,
 ) -> Outputs:
@@ -117,8 +118,8 @@ def _chamfer_loss_grad(
     x_counts: OptionalCounts,
     y_counts: OptionalCounts,
     squared: bool,
-    directions: Annotated[int, _DIRECTIONS],
-    reduction: Annotated[int, _REDUCTIONS],
+    directions: Annotated[int, DIRECTIONS],
+    reduction: Annotated[int, REDUCTIONS],
     check_indices: bool | None,
     for_x: bool,
     for_y: bool,
@@ -205,6 +206,24 @@ def chamfer_distance_grad(
     )
 
 
+def _loss_arguments(
+    name: str, x: Any, y: Any, x_counts: Any, y_counts: Any, *options: Any
+) -> tuple[Any, ...]:
+    squared, directions, reduction, check_indices = options
+    points, counts, key = searched(name, y, "y_counts", y_counts)
+    return (
+        x,
+        points,
+        x_counts,
+        counts,
+        flag(name, "squared", squared),
+        choice(name, "directions", directions, DIRECTIONS),
+        choice(name, "reduction", reduction, REDUCTIONS),
+        index_check(name, check_indices),
+        key,
+    )
+
+
 def chamfer_loss(
     x: Array,
     y: Array | Index,
@@ -230,20 +249,39 @@ def chamfer_loss(
     Returns:
         A scalar in the distances' dtype, or (B,) for a batch with `reduction="none"`.
     """
-    name = "chamfer_loss"
-    points, counts, key = searched(name, y, "y_counts", y_counts)
-    arguments = (
-        x,
-        points,
-        x_counts,
-        counts,
-        flag(name, "squared", squared),
-        choice(name, "directions", directions, _DIRECTIONS),
-        choice(name, "reduction", reduction, _REDUCTIONS),
-        index_check(name, check_indices),
-        key,
+    options = squared, directions, reduction, check_indices
+    (loss,) = _chamfer_loss.run(
+        *_loss_arguments("chamfer_loss", x, y, x_counts, y_counts, *options)
     )
-    if is_tensor(x) and is_tensor(points) and (x.requires_grad or points.requires_grad):
-        return _chamfer_loss_and_matches.run(*arguments)[0]
-    (loss,) = _chamfer_loss.run(*arguments)
     return loss if is_tensor(loss) else loss[()]
+
+
+def chamfer_loss_grad(
+    x: Array,
+    y: Array | Index,
+    grad_loss: OptionalArray = None,
+    *,
+    squared: bool = True,
+    directions: Literal["sum", "mean", "x_to_y"] = "sum",
+    reduction: Literal["mean", "sum", "none"] = "mean",
+    x_counts: OptionalCounts = None,
+    y_counts: OptionalCounts = None,
+    check_indices: bool | None = None,
+) -> ChamferGradients:
+    """The gradient of `chamfer_loss` with respect to both clouds. It searches them itself.
+
+    Args:
+        grad_loss: in the shape and dtype of the loss; by default ones.
+
+    Returns:
+        `grad_xyz1` for `x` and `grad_xyz2` for `y`. That of a point that is not finite is NaN.
+    """
+    options = squared, directions, reduction, check_indices
+    arguments = _loss_arguments("chamfer_loss_grad", x, y, x_counts, y_counts, *options)
+    loss, *matches = _chamfer_loss_and_matches.run_for("chamfer_loss_grad", *arguments)
+    if grad_loss is None:
+        grad_loss = loss.new_ones(loss.shape) if is_tensor(loss) else np.ones_like(loss)
+    clouds, settings = arguments[:2], arguments[2:-2]
+    return ChamferGradients(
+        *_chamfer_loss_grad.run(*clouds, *matches, grad_loss, *settings, False, True, True)
+    )

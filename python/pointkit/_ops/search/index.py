@@ -9,7 +9,7 @@ from pointkit._calls.arrays import packed
 from pointkit._calls.description import Array, OptionalCounts, Outputs, is_tensor
 from pointkit._calls.operator import operator
 
-_NO_INDEX = 0
+NO_INDEX = 0
 
 
 @operator("")
@@ -18,9 +18,7 @@ def _Index(points: Array, counts: OptionalCounts, key: int) -> Outputs:
 
 
 def _snapshot(name: str, value: Any, kind: str) -> Any:
-    return (
-        value.detach().clone() if is_tensor(value) else np.array(packed(_Index, name, value, kind))
-    )
+    return value.clone() if is_tensor(value) else np.array(packed(_Index, name, value, kind))
 
 
 class Index:
@@ -67,7 +65,7 @@ class Index:
 def searched(function: str, points: Any, counts_name: str, counts: Any) -> tuple[Any, Any, int]:
     """The points, their counts, and the key under which the bindings keep their Index."""
     if not isinstance(points, Index):
-        return points, counts, _NO_INDEX
+        return points, counts, NO_INDEX
     if counts is not None:
         raise ValueError(f"{function}: an Index has its own counts; leave out {counts_name}")
     return points._points, points._counts, points._key

@@ -32,6 +32,11 @@ class Neighbours(NamedTuple):
     idx: Array
 
 
+class NeighbourGradients(NamedTuple):
+    grad_query: Array
+    grad_points: Array
+
+
 def _neighbours(query: Array, points: Array, k: int, index_dtype: str) -> Outputs:
     shape = (*query.shape[:-1], k)
     return [(shape, distance_dtype(query, points)), (shape, DTYPES[index_dtype])]
@@ -193,3 +198,26 @@ def ball_query(
         choice(name, "order", order, _ORDERS),
         flag(name, "keeps_centre", keeps_centre),
     )
+
+
+def knn_grad(
+    query: Array,
+    points: Array,
+    idx: Indices,
+    grad_dist: Array,
+    *,
+    norm: int = 2,
+    query_counts: OptionalCounts = None,
+    point_counts: OptionalCounts = None,
+    check_indices: bool | None = None,
+) -> NeighbourGradients:
+    """The gradient of the distances of `knn` or `ball_query` with respect to both clouds.
+
+    Args:
+        idx: (..., M, k), relative to the cloud; -1 drops that term.
+        grad_dist: in the shape and dtype of the distances.
+        check_indices: whether any other index out of range raises `IndexError` or counts as -1.
+    """
+    options = norm_order("knn_grad", norm), index_check("knn_grad", check_indices)
+    clouds = query, points, query_counts, point_counts
+    return NeighbourGradients(*_knn_grad.run(*clouds, idx, grad_dist, *options, True, True))

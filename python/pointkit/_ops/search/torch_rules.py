@@ -1,12 +1,23 @@
-"""How PyTorch sees these operators: their derivatives, and what autocast widens."""
+"""How PyTorch sees these operators: their derivatives, vmap and autocast."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from pointkit._calls.torch_register import Gradients, register, register_result
+from pointkit._calls.torch_derivatives import (
+    Call,
+    Derivative,
+    Formula,
+    Gradient,
+    Move,
+    at_the_moves,
+)
+from pointkit._calls.torch_register import register, register_result
+from pointkit._calls.torch_vmap import AsClouds, Examples, Form, Results, as_queries
 from pointkit._ops.search.chamfer import (
+    REDUCTIONS,
     ChamferDistance,
     ChamferGradients,
     _chamfer_distance,
@@ -16,101 +27,118 @@ from pointkit._ops.search.chamfer import (
     _chamfer_loss_grad,
 )
 from pointkit._ops.search.farthest_point_sample import _farthest_point_sample
-from pointkit._ops.search.neighbours import Neighbours, _ball_query, _knn, _knn_grad
-
-_MATCHES = "dist1 dist2 idx1 idx2"
-_CLOUDS = "x y x_counts y_counts"
-
-
-def _not_finite(dist1: Tensor, dist2: Tensor, *_: Tensor) -> dict[str, Tensor]:
-    return {"lost_x": dist1.isnan(), "lost_y": dist2.isnan()}
-
-
-def _distance_backward(saved: Any, *grads: Tensor | None) -> Gradients:
-    lost = saved.lost_x, saved.lost_y
-    given = next(grad for grad in grads if grad is not None)
-    gradients = _chamfer_distance_grad.run(
-        saved.x,
-        saved.y,
-        saved.idx1,
-        saved.idx2,
-        *(
-            given.new_zeros(mask.shape) if g is None else g
-            for g, mask in zip(grads, lost, strict=True)
-        ),
-        saved.x_counts,
-        saved.y_counts,
-        False,
-        "x" in saved.wants,
-        "y" in saved.wants,
-        saved.norm,
-    )
-    # A point that is not finite has no neighbour and so no term, but a gradient scaler must see it.
-    return {
-        name: gradient.masked_fill_(mask.unsqueeze(-1), torch.nan)
-        for name, gradient, mask in zip("xy", gradients, lost, strict=True)
-        if name in saved.wants
-    }
+from pointkit._ops.search.index import NO_INDEX
+from pointkit._ops.search.neighbours import (
+    NeighbourGradients,
+    Neighbours,
+    _ball_query,
+    _knn,
+    _knn_grad,
+)
+from pointkit._ops.search.torch_distances import (
+    Distances,
+    both_ways,
+    have_both_sides,
+    loss_curvature,
+    loss_tangent,
+)
 
 
-def _settings(saved: Any) -> tuple[Any, ...]:
-    return saved.x_counts, saved.y_counts, saved.squared, saved.directions, saved.reduction, False
+def _without_index(call: Call, *_: Any) -> dict[str, Any]:
+    """An Index holds the clouds of one example."""
+    return {"index_key": NO_INDEX} if hasattr(call, "index_key") else {}
 
 
-def _loss_backward(saved: Any, grad: Tensor) -> Gradients:
-    if hasattr(saved, "idx1"):
-        matches = [getattr(saved, name) for name in _MATCHES.split()]
-    else:  # a program that was exported without gradients, and is now trained
-        _, *matches = _chamfer_loss_and_matches.run(
-            saved.x, saved.y, *_settings(saved), saved.index_key
-        )
-    grad_x, grad_y = _chamfer_loss_grad.run(
-        saved.x, saved.y, *matches, grad, *_settings(saved), "x" in saved.wants, "y" in saved.wants
-    )
-    return {"x": grad_x, "y": grad_y}
+def _if_squared(curvature: Formula, call: Call, *moves: Move) -> Sequence[Tensor]:
+    return curvature(call, *moves) if call.norm == 2 else ()
 
 
+def _neighbours_tangent(call: Call, query: Move, points: Move) -> list[Tensor]:
+    distances = Distances(call.query, call.points, call.idx, call.query_counts, call.point_counts)
+    return [distances.change(query, points, call.norm)]
+
+
+_NEIGHBOURS = Gradient(
+    _knn_grad,
+    "query points",
+    "grad_dist",
+    _neighbours_tangent,
+    partial(_if_squared, at_the_moves(_knn_grad, "query points")),
+)
+# A point that is not finite has no neighbour and so no term, but a gradient scaler must see it.
+_SEARCH = Derivative(
+    _NEIGHBOURS,
+    "dist",
+    given=lambda call: {"norm": getattr(call, "norm", 2)},
+    lost=lambda call: {"query": call.dist[..., :1].isnan().any(-1, keepdim=True)},
+)
+for search in (_knn, _ball_query):
+    register(search, _SEARCH, as_queries("query"), AsClouds("query", 2, _without_index))
+register(_knn_grad, _NEIGHBOURS, AsClouds("query"))
+register_result(Neighbours)
+register_result(NeighbourGradients)
+
+
+def _matches_tangent(call: Call, x: Move, y: Move) -> list[Tensor]:
+    there, back = both_ways(call, call.xyz1, call.xyz2)
+    return [there.change(x, y, call.norm)[..., 0], back.change(y, x, call.norm)[..., 0]]
+
+
+_MATCHES = Gradient(
+    _chamfer_distance_grad,
+    "xyz1 xyz2",
+    "grad_dist1 grad_dist2",
+    _matches_tangent,
+    partial(_if_squared, at_the_moves(_chamfer_distance_grad, "xyz1 xyz2")),
+)
+_PAIRS = AsClouds("x", 2, _without_index)
 register(
     _chamfer_distance,
-    backward=_distance_backward,
-    through="dist1 dist2",
-    saves=f"{_CLOUDS} idx1 idx2",
-    derive=_not_finite,
+    Derivative(
+        _MATCHES,
+        "dist1 dist2",
+        operands="x y",
+        given=lambda call: {"xyz1": call.x, "xyz2": call.y},
+        lost=lambda call: {"x": call.dist1.isnan()[..., None], "y": call.dist2.isnan()[..., None]},
+    ),
+    _PAIRS,
 )
-register(_chamfer_distance_grad, through="grad_xyz1 grad_xyz2")
-register(_chamfer_loss, backward=_loss_backward, saves=_CLOUDS)
-register(
-    _chamfer_loss_and_matches,
-    backward=_loss_backward,
-    saves=f"{_CLOUDS} {_MATCHES}",
-)
-register(_chamfer_loss_grad, through="grad_x grad_y")
+register(_chamfer_distance_grad, _MATCHES, AsClouds("xyz1"))
 register_result(ChamferDistance)
 register_result(ChamferGradients)
 
 
-_SEARCHED = "query points query_counts point_counts"
+def _loss_by_pairs(examples: Examples) -> Results:
+    """For the loss and its gradient. Each example's pairs are reduced apart, outside the call."""
+    reduction = REDUCTIONS[examples.arguments["reduction"]]
+    form = examples.form("x", 2)
+    folded = _PAIRS.folded(examples) | {"reduction": REDUCTIONS.index("none")}
+    if reduction == "none" or form == "single":
+        return examples.split(examples.run(folded))
+    pairs = examples.shape("x_counts" if form == "stacked" else "x")[0]
+    counted = have_both_sides(Call(**examples.arguments | folded)).reshape(examples.size, pairs)
+    divisors = counted.sum(1).clamp(min=1) if reduction == "mean" else 1
+    if "grad_loss" in folded:
+        folded["grad_loss"] = (folded["grad_loss"] / divisors).repeat_interleave(pairs)
+        return examples.split(examples.run(folded))
+    losses, *matches = examples.run(folded)
+    reduced = losses.reshape(examples.size, pairs).double().sum(1) / divisors
+    return examples.split([reduced.to(losses.dtype), *matches])
 
 
-def _lost_queries(dist: Tensor, _idx: Tensor) -> dict[str, Tensor]:
-    return {"lost": dist[..., :1].isnan().any(-1, keepdim=True)}
+_LOSS = Gradient(_chamfer_loss_grad, "x y", "grad_loss", loss_tangent, loss_curvature)
+register(
+    _chamfer_loss,
+    None,
+    _loss_by_pairs,
+    differentiated_as=lambda *arguments: _chamfer_loss_and_matches.run(*arguments)[0],
+)
+register(_chamfer_loss_and_matches, Derivative(_LOSS, "loss"), _loss_by_pairs)
+register(_chamfer_loss_grad, _LOSS, _loss_by_pairs)
 
 
-def _neighbours_backward(saved: Any, grad: Tensor) -> Gradients:
-    clouds = [getattr(saved, name) for name in _SEARCHED.split()]
-    wanted = "query" in saved.wants, "points" in saved.wants
-    for_query, for_points = _knn_grad.run(
-        *clouds, saved.idx, grad, getattr(saved, "norm", 2), False, *wanted
-    )
-    if wanted[0]:
-        for_query.masked_fill_(saved.lost, torch.nan)
-    return {"query": for_query, "points": for_points}
+def _for_more_clouds(call: Call, size: int, _: Form) -> dict[str, Any]:
+    return {"each_k": list(call.each_k) * size, "each_start": list(call.each_start) * size}
 
 
-for search in (_knn, _ball_query):
-    register(search, backward=_neighbours_backward, saves=f"{_SEARCHED} idx", derive=_lost_queries)
-register(_knn_grad, through="grad_query grad_points")
-register_result(Neighbours)
-
-
-register(_farthest_point_sample)
+register(_farthest_point_sample, None, AsClouds("points", 2, _for_more_clouds))

@@ -3,9 +3,16 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from pointkit._calls import arguments
-from pointkit._calls.description import DTYPES, Array, Indices, Outputs
+from pointkit._calls.description import (
+    DTYPES,
+    Array,
+    Indices,
+    OptionalArray,
+    OptionalIndices,
+    Outputs,
+)
 from pointkit._calls.operator import operator
-from pointkit._ops.reductions import MAX, MEAN, MIN, REDUCTIONS, Reduction
+from pointkit._ops.reductions import MAX, MEAN, MIN, REDUCTIONS, SUM, Reduction
 
 
 class Scattered(NamedTuple):
@@ -29,6 +36,18 @@ def _scatter(
         (shape if reduce in (MAX, MIN) else (0,), DTYPES[index_dtype]),
         ((size if reduce == MEAN else 0,), DTYPES["int32"]),
     ]
+
+
+@operator("grad_values")
+def _scatter_grad(
+    grad_y: Array,
+    idx: Indices,
+    reduce: Annotated[int, REDUCTIONS],
+    winners: OptionalIndices,
+    sizes: OptionalIndices,
+    check_indices: bool | None,
+) -> Outputs:
+    return [((*idx.shape, *grad_y.shape[1:]), grad_y.dtype)]
 
 
 def scatter(
@@ -73,3 +92,35 @@ def scatter(
         arguments.index_check(name, check_indices),
     )
     return Scattered(y, winners) if return_winners else y
+
+
+def scatter_grad(
+    grad_y: Array,
+    idx: Indices,
+    *,
+    reduce: Reduction = "sum",
+    values: OptionalArray = None,
+    check_indices: bool | None = None,
+) -> Array:
+    """The gradient of `scatter`, and of the other operators that merge rows.
+
+    Args:
+        grad_y: floats in the shape of the merged rows.
+        idx: (n,): that of `scatter`, the `unique_indices` of `coalesce_sparse`, or the `inverse`
+            of `coalesce` or `voxelize`.
+        values: what was merged. Only a sum does without it.
+
+    Returns:
+        (n, ...), in the dtype of `grad_y`.
+    """
+    name = "scatter_grad"
+    reduction = arguments.choice(name, "reduce", reduce, REDUCTIONS)
+    check = arguments.index_check(name, check_indices)
+    if reduction == SUM:
+        return _scatter_grad.run(grad_y, idx, SUM, None, None, check)[0]
+    if values is None:
+        raise ValueError(f"{name}: reduce={reduce!r} needs the values that were merged")
+    size = sum((grad_y.shape if hasattr(grad_y, "shape") else np.shape(grad_y))[:1])
+    _, winners, sizes = _scatter.run_for(name, values, idx, size, reduction, False, "int32", False)
+    needed = (None, sizes) if reduction == MEAN else (winners, None)
+    return _scatter_grad.run(grad_y, idx, reduction, *needed, check)[0]

@@ -1,18 +1,18 @@
-"""How PyTorch sees these operators: their derivatives, and what autocast widens."""
+"""How PyTorch sees these operators: their derivatives, vmap and autocast."""
 
-import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pointkit._calls.torch_register import Gradients, register, register_result
-from pointkit._ops.gather.stack_group_points import _stack_group_points
-from pointkit._ops.reductions import MEAN, SUM
+from pointkit._calls.torch_derivatives import Call, Derivative, Gradient, Refusal, run
+from pointkit._calls.torch_register import register, register_result
+from pointkit._calls.torch_vmap import AsClouds, as_channels, as_queries
+from pointkit._ops.reductions import MAX, MEAN, MIN, SUM
 from pointkit._ops.voxels.adjacent_difference import _adjacent_difference
 from pointkit._ops.voxels.coalesce import Coalesced, _coalesce
 from pointkit._ops.voxels.coalesce_sparse import SparseEntries, _coalesce_sparse
-from pointkit._ops.voxels.scatter import Scattered, _scatter
+from pointkit._ops.voxels.scatter import Scattered, _scatter, _scatter_grad
 from pointkit._ops.voxels.unique import Unique, _unique, _unique_consecutive
 from pointkit._ops.voxels.voxel_query import _voxel_query
 from pointkit._ops.voxels.voxelize import (
@@ -23,18 +23,46 @@ from pointkit._ops.voxels.voxelize import (
     _voxelize,
 )
 
+_UNSORTED = {"is_sorted": False, "index_dtype": "int32"}
 
-def _gather_rows(grad: Tensor, rows: Tensor) -> Tensor:
-    """`grad[rows]`, with zeros for -1. Each entry is a group of one, in a single cloud."""
-    table_count, row_count = (
-        torch.full((1,), count, dtype=torch.int64, device=grad.device)
-        for count in (grad.shape[0], rows.numel())
-    )
-    table = grad.reshape(grad.shape[0], math.prod(grad.shape[1:]))
-    (gathered,) = _stack_group_points.run(
-        table, table_count, rows.flatten()[:, None], row_count, False
-    )
-    return gathered.view(*rows.shape, *grad.shape[1:])  # type: ignore[no-any-return]
+
+def _merge_tangent(call: Call, values: Tensor) -> list[Tensor]:
+    size, *trailing = call.seed_shapes[0]
+    idx = call.idx.reshape(call.idx.numel())
+    values = values.reshape(idx.numel(), *trailing)
+    if call.winners is None:
+        return [run(_scatter, call, values=values, idx=idx, size=size, **_UNSORTED)[0]]
+    with_none = torch.cat([values.new_zeros((1, *trailing)), values])
+    return [with_none.gather(0, call.winners.long() + 1)]
+
+
+_MERGE = Gradient(_scatter_grad, "values", "grad_y", _merge_tangent)
+
+
+def _merged_by(idx: str, through: str, operand: str = "values") -> Derivative:
+    """For an operator that merges entries into the rows `idx`, and sums unless it has `reduce`."""
+
+    def given(call: Call) -> dict[str, Any]:
+        reduce = getattr(call, "reduce", SUM)
+        return {
+            "idx": getattr(call, idx),
+            "reduce": reduce,
+            "winners": call.winners if reduce in (MAX, MIN) else None,
+            "sizes": call.sizes if reduce == MEAN else None,
+        }
+
+    return Derivative(_MERGE, through, operands=operand, given=given)
+
+
+register(
+    _scatter,
+    _merged_by("idx", "y"),
+    as_channels("values", "y winners"),
+    sums="values",
+    when={"reduce": SUM},
+)
+register(_scatter_grad, _MERGE, as_channels("grad_y winners", "grad_values"))
+register_result(Scattered)
 
 
 def _narrows_coordinates(*arguments: Any) -> bool:
@@ -43,89 +71,46 @@ def _narrows_coordinates(*arguments: Any) -> bool:
     return bool(indices.dtype == torch.int64 and index_dtype == "int32")
 
 
-def _coalesce_sparse_backward(saved: Any, grad: Tensor) -> Gradients:
-    return {"values": _gather_rows(grad, saved.unique_indices)}
-
-
-register(_adjacent_difference)
 register(
     _coalesce_sparse,
-    backward=_coalesce_sparse_backward,
-    saves="unique_indices",
+    _merged_by("unique_indices", "new_values"),
+    as_channels("values", "new_values"),
     sums="values",
     waits=_narrows_coordinates,
 )
 register_result(SparseEntries)
 
-
-def _unique_backward(saved: Any, grad: Tensor) -> Gradients:
-    return {"x": grad.new_zeros(saved.shapes["x"]).scatter(0, saved.first.long(), grad)}
-
-
-for operator in (_unique, _unique_consecutive):
-    register(operator, backward=_unique_backward, saves="first")
-register_result(Unique)
-
-
-def _spread(saved: Any, grad: Tensor, rows: Tensor) -> Tensor:
-    """From the gradient of the merged rows to that of their entries, which went to `rows`."""
-    trailing = grad.shape[1:]
-    if saved.reduce == SUM:
-        return _gather_rows(grad, rows)
-    if saved.reduce == MEAN:
-        # A half type cannot hold every count.
-        sizes = saved.sizes.clamp(min=1).to(torch.promote_types(grad.dtype, torch.float32))
-        shares = grad / sizes[(..., *[None] * len(trailing))]
-        return _gather_rows(shares.to(grad.dtype), rows)
-    table = (grad.shape[0], math.prod(trailing))
-    entries = grad.new_zeros(1 + rows.numel(), table[1])  # the first for rows without a winner
-    entries = entries.scatter(0, saved.winners.view(table).long() + 1, grad.reshape(table))
-    return entries[1:].view(*rows.shape, *trailing)
-
-
-def _scatter_backward(saved: Any, grad: Tensor) -> Gradients:
-    return {"values": _spread(saved, grad, saved.idx)}
-
-
-register(
-    _scatter,
-    backward=_scatter_backward,
-    saves="idx sizes winners",
-    sums="values",
-    when={"reduce": SUM},
-)
-register_result(Scattered)
-
-
-def _coalesce_backward(saved: Any, grad: Tensor) -> Gradients:
-    return {"values": _spread(saved, grad, saved.inverse)}
-
-
 register(
     _coalesce,
-    backward=_coalesce_backward,
-    saves="inverse sizes winners",
+    _merged_by("inverse", "new_values"),
+    as_channels("values", "new_values winners"),
     sums="values",
     when={"reduce": SUM},
 )
 register_result(Coalesced)
 
-
-def _voxelize_backward(saved: Any, grad: Tensor) -> Gradients:
-    # A point's cell does not change under a small move.
-    found = _spread(saved, grad, saved.inverse) if "features" in saved.wants else None
-    return {"points": None, "features": found}
-
-
+# The points are no operand: a point's cell does not change under a small move.
 register(
     _voxelize,
-    backward=_voxelize_backward,
-    saves="inverse sizes winners",
+    _merged_by("inverse", "new_features", "features"),
+    as_channels("features", "new_features winners"),
     sums="features",
     when={"reduce": SUM},
 )
-register(_hard_voxelize)
-register(_voxel_cells)
-register(_voxel_query)
 register_result(Voxels)
+
+
+def _first_positions(call: Call) -> dict[str, Any]:
+    return {"idx": call.first, "size": call.x.shape[0], "reduce": SUM, **_UNSORTED}
+
+
+_PICK = Gradient(_scatter, "x", "values", lambda call, x: [x.index_select(0, call.idx)])
+for operator in (_unique, _unique_consecutive):
+    register(operator, Derivative(_PICK, "values", given=_first_positions))
+register_result(Unique)
+
+register(_hard_voxelize, Refusal("voxels", "hard_voxelize has no derivative, so detach its input"))
 register_result(HardVoxels)
+register(_adjacent_difference)
+register(_voxel_cells, None, AsClouds("points"))
+register(_voxel_query, None, as_queries("query cells"))

@@ -4,6 +4,7 @@
 #include "core/dispatch.h"
 #include "engines/scatter/cpu/reducer.h"
 #include "ops/boxes/cpu/hit_finder.h"
+#include "runtime/cpu/parallel.h"
 #include "runtime/simd/convert.h"
 
 namespace pointkit::cpu {
@@ -63,6 +64,23 @@ void fill_cells(const RoiPooling& job, const Reducer* reducer, const CellCensus&
   });
 }
 
+void pick(const ConstView& features, const std::int32_t* winners, const View& y,
+          const Context& context) {
+  const std::int64_t channels = features.extent(-1);
+  visit_width(y.dtype(), [&]<class Word> {
+    parallel_for(y.size() / channels, grain_for(channels * kCacheLine), thread_count(context),
+                 [&](Range cells, int) {
+                   for (auto cell = cells.begin; cell < cells.end; ++cell) {
+                     for (std::int64_t c = 0; c < channels; ++c) {
+                       const std::int64_t row = winners[cell * channels + c];
+                       y.mutable_data<Word>()[cell * channels + c] =
+                           row < 0 ? Word{} : features.data<Word>()[row * channels + c];
+                     }
+                   }
+                 });
+  });
+}
+
 }  // namespace
 }  // namespace pointkit::cpu
 
@@ -72,8 +90,13 @@ using namespace cpu;
 
 template <>
 void roi_pool<Device::cpu>(const RoiPooling& job, const View& y, const Context& context) {
-  const Reducer reducer(source(job.features), job.channels(), job.reduce, target(y), std::nullopt);
+  const Scratch<std::int32_t> winners(context, job.picked != nullptr ? y.size() : 0);
+  if (job.picked != nullptr) std::fill_n(winners.data(), y.size(), -1);
+  const Reducer reducer(
+      source(job.features), job.channels(), job.reduce, target(y),
+      job.picked != nullptr ? std::optional(target(winners.data())) : std::nullopt);
   fill_cells(job, &reducer, CellCensus(job, context), context);
+  if (job.picked != nullptr) pick(*job.picked, winners.data(), y, context);
   fill_padding(y, job.scene.box_clouds, 0);
 }
 

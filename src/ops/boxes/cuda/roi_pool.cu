@@ -130,9 +130,15 @@ void roi_pool<Device::cuda>(const RoiPooling& job, const View& y, const Context&
   const Divisor channels(job.channels());
   const bool averages = job.reduce == Reduce::mean;
   const Floats<double> out(y);
+  const std::int32_t* winners = job.picked != nullptr ? filled.state().winners : nullptr;
+  const Floats<double> picked(job.picked != nullptr ? *job.picked : job.features);
   for_each(gpu, y.size(), [=] __device__(std::int64_t i) {
-    const std::int32_t size = sizes[i / channels];
-    out.set(i, size == 0 ? 0 : averages ? values[i] / size : values[i]);
+    std::int64_t cell = i;
+    const std::int64_t channel = channels.peel(cell);
+    const std::int32_t size = sizes[cell];
+    if (size == 0) return out.set(i, 0);
+    if (winners != nullptr) return out.set(i, picked[winners[i] * channels.value() + channel]);
+    out.set(i, averages ? values[i] / size : values[i]);
   });
 }
 

@@ -32,7 +32,8 @@ CleanIndices::CleanIndices(const ConstView& idx, const Gather& gather, const Con
             centre < gather.centres.rows[cloud].end ? gather.features.rows[cloud].size() : 0;
         const Index* given = idx.data<Index>() + centre * gather.slots;
         std::int32_t* clean = indices_.data() + centre * gather.slots;
-        const auto none = static_cast<std::int32_t>(repeats_first ? given[0] : -1);
+        const bool repeats = repeats_first && gather.slots > 0 && in_range(given[0], size);
+        const auto none = static_cast<std::int32_t>(repeats ? given[0] : -1);
         for (std::int64_t slot = 0; slot < gather.slots; ++slot)
           clean[slot] = in_range(given[slot], size) ? static_cast<std::int32_t>(given[slot]) : none;
       }

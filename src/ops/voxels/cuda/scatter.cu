@@ -1,3 +1,4 @@
+#include "core/dispatch.h"
 #include "engines/scatter/cuda/scatter_add.cuh"
 #include "ops/voxels/backend.h"
 
@@ -34,6 +35,29 @@ void scatter_sorted(const Gpu& gpu, const SortedEntries::Arrays& sorted, const C
            [=] __device__(std::int64_t row) { counts.set(row, sorted.positions_of(row).size()); });
 }
 
+template <class T>
+void spread_rows(const Gpu& gpu, const ConstView& grad_y, const ConstView& idx,
+                 const View& grad_values, const ScatterGradOptions& options) {
+  const Floats<T> grads(grad_y);
+  const Floats<T> out(grad_values);
+  const Integers indices(idx);
+  const Integers winners(options.winners.value_or(idx));
+  const Integers counts(options.counts.value_or(idx));
+  const Divisor width(grad_values.size() / idx.size());
+  const std::int64_t size = grad_y.extent(0);
+  const Reduce reduce = options.reduce;
+  for_each(gpu, grad_values.size(), [=] __device__(std::int64_t i) {
+    std::int64_t entry = i;
+    const std::int64_t column = width.peel(entry);
+    const std::int64_t row = indices[entry];
+    if (!in_range(row, size)) return out.set(i, 0);
+    const std::int64_t at = row * width.value() + column;
+    if (is_extreme(reduce) && winners[at] != entry) return out.set(i, 0);
+    out.set(
+        i, reduce == Reduce::mean ? grads[at] / static_cast<T>(larger(counts[row], 1)) : grads[at]);
+  });
+}
+
 }  // namespace
 }  // namespace pointkit::cuda
 
@@ -56,6 +80,15 @@ void scatter<Device::cuda>(const ConstView& values, const ConstView& idx, const 
   const DeviceClouds rows(gpu, Clouds::single(size));
   const SortedEntries order(gpu, {Integers(idx), entries.rows(), rows.rows()}, idx.size());
   scatter_sorted(gpu, order.arrays(), values, options.reduce, out);
+}
+
+template <>
+void scatter_grad<Device::cuda>(const ConstView& grad_y, const ConstView& idx,
+                                const View& grad_values, const ScatterGradOptions& options,
+                                const Context& context) {
+  const Gpu gpu(grad_y.device(), context, 0);
+  visit_real(widened(grad_y.dtype()),
+             [&]<class T> { spread_rows<T>(gpu, grad_y, idx, grad_values, options); });
 }
 
 }  // namespace pointkit::backend
