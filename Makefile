@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 # Packages are installed uncompiled, so each process would compile PyTorch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run build test test-large test-models test-emulated differential peers bench gpu-kit gpu-check gpu-rehearsal lint format clean
+.PHONY: run build test test-large test-oldest-torch test-models test-emulated differential peers bench gpu-kit gpu-check gpu-rehearsal lint format clean
 
 run: build
 	$(VENV)/bin/pointkit demo
@@ -27,6 +27,14 @@ test: build $(VENV)/has-test
 
 test-large: build $(VENV)/has-test
 	$(VENV)/bin/pytest -q -m large
+
+# In a folder that comes first on the path, so that the same build and packages serve.
+OLDEST_TORCH := build/oldest-torch
+test-oldest-torch: build $(VENV)/has-test $(OLDEST_TORCH)
+	PYTHONPATH=$(CURDIR)/$(OLDEST_TORCH) $(VENV)/bin/pytest -q
+
+$(OLDEST_TORCH): | $(VENV)/has-pip
+	$(VENV)/bin/pip install --quiet --no-compile --target $@ torch==2.4.0
 
 # MODELS picks tests as pytest's -k does. docs/models.md says which checkouts it uses.
 test-models: build $(VENV)/has-test $(VENV)/has-models $(VENV)/has-code-bases \

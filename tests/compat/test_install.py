@@ -134,7 +134,7 @@ class Supplied(torch.utils.data.Dataset):
 if __name__ == "__main__":
     {setup}
     for method in ("fork", "spawn", "forkserver"):
-        workers = {"num_workers": 1, "multiprocessing_context": method}
+        workers = dict(num_workers=1, multiprocessing_context=method)
         print(*next(iter(torch.utils.data.DataLoader(Supplied(), **workers))))
 """
 

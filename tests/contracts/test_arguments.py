@@ -42,7 +42,7 @@ def test_every_array_of_a_wrong_rank_or_dtype_is_an_error_that_names_the_functio
         wrong = [array.astype(complex), array.astype(str), np.ma.masked_array(array)]
         wrong += [] if position in record.optional else [None]
         wrong += [] if record.takes_any_rank else [array.flat[0], array[None, None, None]]
-        wrong += [] if record.takes_any_dtype else [array.astype(np.uint8)]
+        wrong += [] if position in record.takes_bytes else [array.astype(np.uint8)]
         for replacement in wrong:
             with pytest.raises((TypeError, ValueError), match=f"^{record.name}: "):
                 record(*arrays[:position], replacement, *arrays[position + 1 :])

@@ -253,3 +253,15 @@ def test_transforms_compile(backend, device):
     for function, fullgraph in ((transformed, True), (with_duals, False)):
         compiled = torch.compile(function, fullgraph=fullgraph, backend=backend)
         torch.testing.assert_close(compiled(x), function(x))
+
+
+def test_compiled_autograd_gives_the_same_gradients(device):
+    def step(x, y):
+        loss = pointkit.chamfer_loss(x, y) + pointkit.knn(x, y, 2).dist.sum()
+        return torch.autograd.grad(loss, (x, y))
+
+    clouds = normal(4, 3, device=device), normal(5, 3, device=device)
+    backward = torch._dynamo.compiled_autograd
+    with (getattr(backward, "_enable", None) or backward.enable)(torch.compile(backend="eager")):
+        found = step(*clouds)
+    torch.testing.assert_close(found, step(*clouds))

@@ -125,12 +125,14 @@ RECORDS = [
         lambda s: (s.values(s.size, 50), s.indices(s.size + 5)),
         gather_points,
         differentiable=True,
+        takes_bytes=(0,),
     ),
     Record(
         pointkit.group_points,
         lambda s: (s.values(s.size, 50), s.indices(s.size, 5)),
         group_points,
         differentiable=True,
+        takes_bytes=(0,),
     ),
     Record(
         pointkit.weighted_gather,
@@ -155,10 +157,10 @@ RECORDS = [
     Record(
         pointkit.weighted_gather_grad,
         lambda s: (
-            s.values(s.size, 9),
+            s.values(s.size, 20),
             s.indices(s.size, 5),
             s.values(s.size, 5),
-            s.values(s.size, 9),
+            s.values(s.size, 20),
         ),
         weighted_gather_grad,
         differentiable=True,
@@ -173,7 +175,7 @@ RECORDS = [
     ),
     Record(
         pointkit.query_and_group_grad,
-        lambda s: (*s.clouds(), s.indices(s.size, 5), s.values(s.size, 9, 5)),
+        lambda s: (*s.clouds(), s.indices(s.size, 5), s.values(s.size, 20, 5)),
         query_and_group_grad,
         differentiable=True,
         constant=(0, 1),

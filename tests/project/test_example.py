@@ -5,8 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 import pointkit
 from pointkit._cli.street import street_sweep
@@ -64,3 +66,12 @@ def test_the_u_net_learns_and_two_runs_end_with_the_same_weights(sweep):
     learned, guessed = map(int, re.findall(r"(\d+)%", first))
     assert learned > guessed + 15
     assert first == second
+
+
+def test_gauss_newton_finds_a_known_motion(sweep, tmp_path):
+    translation, degrees = [0.6, -0.2, 0.05], [0.3, -0.2, 2]
+    turned = Rotation.from_rotvec(degrees, degrees=True).apply(pointkit.read_points(sweep))
+    pointkit.write_points(tmp_path / "next.npy", turned + translation)
+    command = [sys.executable, SCRIPT.with_name("gauss_newton.py"), sweep, tmp_path / "next.npy"]
+    found = re.findall(r"-?\d\.\d+", subprocess.check_output(command, text=True))
+    np.testing.assert_allclose(np.array(found[:6], float), translation + degrees, atol=0.02)

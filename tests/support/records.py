@@ -25,7 +25,7 @@ class Record:
     loops: bool = False  # under vmap over all its arrays, since it has no axis for a batch
     may_fuse: bool = False  # multiply and add, so that instruction sets differ in the last bits
     takes_any_rank: bool = False
-    takes_any_dtype: bool = False
+    takes_bytes: tuple[int, ...] = ()  # the arrays that may be uint8
 
     @property
     def name(self):

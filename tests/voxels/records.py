@@ -123,7 +123,7 @@ RECORDS = [
         differentiable=False,
         takes_any_rank=True,
         loops=True,
-        takes_any_dtype=True,
+        takes_bytes=(0,),
     ),
     Record(
         pointkit.coalesce_sparse,
@@ -153,7 +153,7 @@ RECORDS = [
         loops=True,
     ),
     Record(
-        pointkit.unique, with_repeats, unique, differentiable=True, waits=True, takes_any_dtype=True
+        pointkit.unique, with_repeats, unique, differentiable=True, waits=True, takes_bytes=(0,)
     ),
     Record(
         pointkit.unique_consecutive,
@@ -161,7 +161,7 @@ RECORDS = [
         unique_consecutive,
         differentiable=True,
         waits=True,
-        takes_any_dtype=True,
+        takes_bytes=(0,),
     ),
     Record(
         pointkit.coalesce,

@@ -34,6 +34,16 @@ class Rule(Protocol):
         """The tangents of the outputs."""
 
 
+def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For what PyTorch calls back. After a graph break, torch.compile would try to compile it."""
+    frames: Any = torch._C._dynamo.eval_frame
+    if not hasattr(frames, "set_code_exec_strategy"):
+        return torch._disable_dynamo(function)  # whose first call takes a second to import it
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    return function
+
+
 def autograd_kernel(operator: Description, rule: Rule, overload: Any) -> Callable[..., Any]:
     steps = {"forward": _run, "backward": _backward, "jvp": _jvp}
     function: Any = type(
@@ -42,6 +52,7 @@ def autograd_kernel(operator: Description, rule: Rule, overload: Any) -> Callabl
         {name: staticmethod(partial(step, operator, rule)) for name, step in steps.items()},
     )
 
+    @untraced
     def kernel(keys: Any, *arguments: Any) -> Any:
         if not is_differentiated(arguments):
             return pass_on(overload, keys, *arguments)
@@ -96,6 +107,7 @@ def _run(
     return results
 
 
+@untraced
 def _backward(operator: Description, rule: Rule, ctx: Any, *grads: Tensor | None) -> Any:
     named = zip(operator.outputs, grads, strict=True)
     given = {name: grad for name, grad in named if grad is not None and name in ctx.varying}

@@ -49,7 +49,9 @@ def call_directly(operator: Description, arguments: tuple[Any, ...]) -> None:
 def _leave_duals_to_eager_mode(operator: Description) -> None:
     """A compiled graph enters a dual level unseen by Python, so the tangents would be lost."""
     if torch.compiler.is_compiling() and not torch._C._are_functorch_transforms_active():
-        raise NotImplementedError(f"{operator.name}: torch.compile needs torch.func.jvp in place of dual_level")
+        raise NotImplementedError(
+            f"{operator.name}: torch.compile needs torch.func.jvp in place of dual_level"
+        )
 
 
 def _as_tensors(operator: Description, arguments: tuple[Any, ...]) -> list[Any]:

@@ -16,7 +16,13 @@ from pointkit._calls.description import (
     OptionalCounts,
     OptionalIndices,
 )
-from pointkit._calls.torch_autograd import Rule, autograd_kernel, is_differentiated, pass_on
+from pointkit._calls.torch_autograd import (
+    Rule,
+    autograd_kernel,
+    is_differentiated,
+    pass_on,
+    untraced,
+)
 from pointkit._calls.torch_kernel import refuse, run_on_cpu, run_on_cuda, run_on_fakes
 from pointkit._calls.torch_vmap import Fold, run_mapped
 
@@ -77,6 +83,7 @@ def _without_autocast(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
 
 
+@untraced
 def _either(differentiated: Callable[..., Any], overload: Any, keys: Any, *arguments: Any) -> Any:
     if is_differentiated(arguments):
         return differentiated(*arguments)
@@ -137,7 +144,7 @@ def register(
         else:
             _LIBRARY.impl(defined, torch.library.fallthrough_kernel, "Autograd")
         if hasattr(torch.library, "register_vmap"):  # PyTorch 2.4 always loops
-            mapped = partial(run_mapped, operator, folds, defined)
+            mapped = partial(untraced(run_mapped), operator, folds, defined)
             torch.library.register_vmap(name, mapped, lib=_LIBRARY)
         return defined
 

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import _graphs
-from pointkit.compat._errors import speaks_as
+from pointkit.compat import _errors, _graphs
 
 __all__ = [
     "ball_query",
@@ -85,14 +84,14 @@ def batch2offset(batch: Tensor) -> Tensor:
     return batch.bincount().cumsum(0).int()
 
 
-@speaks_as(points="xyz", counts="offset", k="new_offset")
+@_errors.speaks_as(points="xyz", counts="offset", k="new_offset")
 def farthest_point_sampling(xyz: Tensor, offset: Tensor, new_offset: Tensor) -> Tensor:
     """As many rows of each cloud as `new_offset` gives it, starting with its first."""
     counts = _counts_of("offset", offset, xyz).cpu(), _counts(new_offset).cpu()
     return _graphs.sample(xyz, *counts, index_dtype=torch.int32)
 
 
-@speaks_as(**_NAMES)
+@_errors.speaks_as(**_NAMES)
 def knn_query(
     nsample: int,
     xyz: Tensor,
@@ -105,7 +104,7 @@ def knn_query(
     return _found(*pointkit.knn(k=nsample, absolute=True, **search))
 
 
-@speaks_as(**_NAMES)
+@_errors.speaks_as(**_NAMES)
 def ball_query(
     nsample: int,
     max_radius: float,
@@ -129,7 +128,7 @@ def ball_query(
     return _found(dist.gather(1, slots), idx.gather(1, slots))
 
 
-@speaks_as(**_NAMES)
+@_errors.speaks_as(**_NAMES)
 def random_ball_query(
     nsample: int,
     max_radius: float,
@@ -154,7 +153,7 @@ def random_ball_query(
     return _found(dist, pointkit.group_points(order.int()[:, None] + 1, idx)[..., 0] - 1)
 
 
-@speaks_as(features="input")
+@_errors.speaks_as(features="input")
 def grouping2(input: Tensor, idx: Tensor) -> Tensor:
     """(N, C) and (M, S) give (M, S, C), in float32 at least. -1 gathers zeros."""
     wide = input.to(torch.promote_types(input.dtype, torch.float32))
@@ -162,20 +161,22 @@ def grouping2(input: Tensor, idx: Tensor) -> Tensor:
     return grouped
 
 
-@speaks_as(input="feat")
+@_errors.speaks_as(input="feat")
 def grouping(
     idx: Tensor, feat: Tensor, xyz: Tensor, new_xyz: Tensor | None = None, with_xyz: bool = False
 ) -> Tensor:
     """The same. `with_xyz` puts each neighbour's offset from its query first."""
     if not with_xyz:
         return grouping2(feat, idx)
-    # Joined before they are grouped, so that the large result is written once.
-    grouped = grouping2(torch.cat([xyz, feat], 1), idx)
-    grouped[..., :3] -= (xyz if new_xyz is None else new_xyz)[:, None] * (idx >= 0)[..., None]
+    centres = xyz if new_xyz is None else new_xyz
+    # Joined before they are grouped, so that the large result is written once. The empty columns
+    # give it the examples that the centres have under vmap.
+    grouped = grouping2(torch.cat([xyz, feat, centres.new_empty(len(xyz), 0)], 1), idx)
+    grouped[..., :3] -= centres[:, None] * (idx >= 0)[..., None]
     return grouped
 
 
-@speaks_as(features="feat", nsample="k")
+@_errors.speaks_as(features="feat", nsample="k")
 def interpolation(
     xyz: Tensor, new_xyz: Tensor, feat: Tensor, offset: Tensor, new_offset: Tensor, k: int = 3
 ) -> Tensor:

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from pointkit.compat import _graphs
-from pointkit.compat._errors import speaks_as
+from pointkit.compat import _errors, _graphs
 
 __version__ = "1.6.3"
 __all__ = [
@@ -51,7 +50,7 @@ def _graph(function: str, edges: Tensor, loop: bool, flow: str) -> Tensor:
     return edges.flip(0) if flow == "source_to_target" else edges
 
 
-@speaks_as(points="src", counts="ptr")
+@_errors.speaks_as(points="src", counts="ptr")
 def fps(
     src: Tensor,
     batch: Tensor | None = None,
@@ -66,7 +65,7 @@ def fps(
     return _graphs.sample_share(src, counts, 0.5 if ratio is None else ratio, random_start)
 
 
-@speaks_as(points="x", query="y")
+@_errors.speaks_as(points="x", query="y")
 def knn(
     x: Tensor,
     y: Tensor,
@@ -81,7 +80,7 @@ def knn(
     return _graphs.knn_edges(x, y, *_both_counts("knn", x, y, batch_x, batch_y), k, cosine)
 
 
-@speaks_as(batch_x="batch")
+@_errors.speaks_as(batch_x="batch")
 def knn_graph(
     x: Tensor,
     k: int,
@@ -96,7 +95,7 @@ def knn_graph(
     return _graph("knn_graph", knn(x, x, k if loop else k + 1, batch, batch, cosine), loop, flow)
 
 
-@speaks_as(points="x", query="y", radius="r", k="max_num_neighbors")
+@_errors.speaks_as(points="x", query="y", radius="r", k="max_num_neighbors")
 def radius(
     x: Tensor,
     y: Tensor,
@@ -113,7 +112,7 @@ def radius(
     return _graphs.radius_edges(x, y, *counts, float(r), max_num_neighbors, ignore_same_index)
 
 
-@speaks_as(batch_x="batch")
+@_errors.speaks_as(batch_x="batch")
 def radius_graph(
     x: Tensor,
     r: float,
@@ -129,7 +128,7 @@ def radius_graph(
     return _graph("radius_graph", edges, loop, flow)
 
 
-@speaks_as(query="x", points="y")
+@_errors.speaks_as(query="x", points="y")
 def nearest(
     x: Tensor, y: Tensor, batch_x: Tensor | None = None, batch_y: Tensor | None = None
 ) -> Tensor:

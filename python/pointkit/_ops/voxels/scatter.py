@@ -120,7 +120,14 @@ def scatter_grad(
         return _scatter_grad.run(grad_y, idx, SUM, None, None, check)[0]
     if values is None:
         raise ValueError(f"{name}: reduce={reduce!r} needs the values that were merged")
-    size = sum((grad_y.shape if hasattr(grad_y, "shape") else np.shape(grad_y))[:1])
-    _, winners, sizes = _scatter.run_for(name, values, idx, size, reduction, False, "int32", False)
+    merged, given = (a.shape if hasattr(a, "shape") else np.shape(a) for a in (grad_y, values))
+    if len(merged) == 0 or merged[1:] != given[1:]:
+        raise ValueError(
+            f"{name}: grad_y and values must have rows of one shape, but have the shapes "
+            f"{tuple(merged)} and {tuple(given)}"
+        )
+    _, winners, sizes = _scatter.run_for(
+        name, values, idx, merged[0], reduction, False, "int32", False
+    )
     needed = (None, sizes) if reduction == MEAN else (winners, None)
     return _scatter_grad.run(grad_y, idx, reduction, *needed, check)[0]
