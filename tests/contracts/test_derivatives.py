@@ -255,13 +255,14 @@ def test_transforms_compile(backend, device):
         torch.testing.assert_close(compiled(x), function(x))
 
 
+@pytest.mark.skipif(torch.__version__ < "2.6", reason="switched on in another way")
 def test_compiled_autograd_gives_the_same_gradients(device):
-    def step(x, y):
-        loss = pointkit.chamfer_loss(x, y) + pointkit.knn(x, y, 2).dist.sum()
-        return torch.autograd.grad(loss, (x, y))
+    def step(k):
+        clouds = x, y = normal(4, 3, device=device), normal(5, 3, device=device)
+        dist, idx = pointkit.knn(x, y, 2, norm=k)
+        loss = pointkit.chamfer_loss(x, y, squared=k == 2) + pointkit.group_points(y, idx).sum()
+        return torch.autograd.grad(loss + dist.sum(), clouds)
 
-    clouds = normal(4, 3, device=device), normal(5, 3, device=device)
-    backward = torch._dynamo.compiled_autograd
-    with (getattr(backward, "_enable", None) or backward.enable)(torch.compile(backend="eager")):
-        found = step(*clouds)
-    torch.testing.assert_close(found, step(*clouds))
+    expected = [step(1), step(2)]
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="aot_eager")):
+        torch.testing.assert_close([step(1), step(2)], expected)

@@ -49,7 +49,8 @@ def autograd_kernel(operator: Description, rule: Rule, overload: Any) -> Callabl
     function: Any = type(
         f"pointkit_{operator.binding}",
         (torch.autograd.function._SingleLevelFunction,),  # a Function starts again from the top
-        {name: staticmethod(partial(step, operator, rule)) for name, step in steps.items()},
+        {name: staticmethod(partial(step, operator, rule)) for name, step in steps.items()}
+        | {"_compiled_autograd_key": staticmethod(torch.autograd.Function._compiled_autograd_key)},
     )
 
     @untraced

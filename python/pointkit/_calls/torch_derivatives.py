@@ -30,7 +30,7 @@ Formula: TypeAlias = Callable[..., Sequence[Tensor]]  # of a Call and a Move for
 
 def run(operator: Operator, call: Call, **changes: Any) -> tuple[Any, ...]:
     """With the arguments that it has in common with `call`, whose indices have been checked."""
-    known = vars(call) | changes | {"check_indices": False}
+    known = {**vars(call), **changes, "check_indices": False}
     return operator.run(*[known[name] for name in operator.parameters])
 
 
