@@ -100,3 +100,27 @@ def test_a_gradient_penalty_through_sampled_points():
         penalty(lambda x: pytorch3d.sample_farthest_points(x, K=4)[0], points),
         penalty(lambda x: x[:, idx[0]], points),
     )
+
+
+@pytest.mark.parametrize(
+    ("function", "argument"),
+    [
+        (lambda i: torch_scatter.scatter(normal(6, 2), i[0], 0, dim_size=4), ROWS[None]),
+        (lambda p: torch_scatter.segment_csr(normal(6, 2), p), torch.tensor([0, 2, 6])),
+        (lambda x: pointops.ball_query(2, 1.5, 0, x, SECOND.cumsum(0)), normal(6, 3)),
+        (lambda x: torch_cluster.nearest(x, normal(4, 3)), normal(6, 3)),
+        (lambda x: torch_cluster.grid_cluster(x, torch.ones(3)), normal(6, 3)),
+        (lambda x: mmcv.furthest_point_sample_with_dist(x, 3), normal(1, 5, 5)),
+        (
+            lambda w: pytorch3d.chamfer_distance(normal(2, 4, 3), normal(2, 5, 3), weights=w.abs()),
+            normal(2),
+        ),
+    ],
+)
+def test_checks_of_values_do_not_stop_vmap(function, argument):
+    assert_maps_like_a_loop(function, [argument.detach()], folds=False)
+
+
+def test_a_product_refuses_forward_mode():
+    with pytest.raises(NotImplementedError, match="scatter_mul has no forward mode"):
+        torch.func.jacfwd(lambda x: torch_scatter.scatter_mul(x, ROWS))(normal(6))

@@ -9,6 +9,7 @@ import pointkit
 from contracts import RECORDS, for_each_record
 from support import BFLOAT16
 from support.derivatives import (
+    Calls,
     assert_has_every_derivative,
     assert_maps_like_a_loop,
     needs_folding,
@@ -266,3 +267,18 @@ def test_compiled_autograd_gives_the_same_gradients(device):
     expected = [step(1), step(2)]
     with torch._dynamo.compiled_autograd._enable(torch.compile(backend="aot_eager")):
         torch.testing.assert_close([step(1), step(2)], expected)
+
+
+@needs_folding
+def test_a_jacobian_by_the_queries_does_not_copy_the_cloud(device):
+    x, y = normal(4, 3, device=device).detach(), normal(50, 3, device=device).detach()
+    idx = pointkit.knn(x, y, 3).idx
+    for function in (
+        lambda x: pointkit.knn(x, y, 2).dist,
+        lambda x: pointkit.weighted_gather(y, idx, x),
+        lambda x: pointkit.query_and_group(x, y, y, 2, 2).grouped,
+    ):
+        with Calls() as calls:
+            found = jacrev(function)(x)
+        torch.testing.assert_close(found, torch.autograd.functional.jacobian(function, x))
+        assert (found[..., 0, 0].numel(), 50, 3) not in calls.shapes

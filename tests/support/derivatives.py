@@ -16,11 +16,12 @@ class Calls(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.names = []
+        self.names, self.shapes = [], []
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         if function.namespace == "pointkit":
             self.names.append(function._opname)
+            self.shapes += [a.shape for a in args if torch.is_tensor(a)]
         return function(*args, **(kwargs or {}))
 
 

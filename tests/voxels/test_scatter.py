@@ -89,3 +89,12 @@ def test_the_first_of_equal_maxima_takes_the_gradient(device):
     values = torch.ones(3, device=device, requires_grad=True)
     scatter(values, torch.tensor([1, 1, 1], device=device), 2, reduce="max").sum().backward()
     assert values.grad.tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max"])
+def test_the_gradient_takes_the_inverse_of_a_padded_batch(reduce):
+    points, features = np.random.default_rng(0).random((2, 2, 6, 3))
+    voxels = pointkit.voxelize(points, 0.5, features=features, reduce=reduce)
+    grad = pointkit.scatter_grad(voxels.features, voxels.inverse, reduce=reduce, values=features)
+    # Each reduction is homogeneous, so Euler's theorem holds.
+    assert (grad * features).sum() == pytest.approx(np.square(voxels.features).sum())

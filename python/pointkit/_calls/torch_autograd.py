@@ -69,7 +69,10 @@ def autograd_kernel(operator: Description, rule: Rule, overload: Any) -> Callabl
 
 def is_differentiated(arguments: Sequence[Any]) -> bool:
     return (
-        (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments))
+        (
+            torch.is_grad_enabled()
+            and any(isinstance(a, Tensor) and a.requires_grad for a in arguments)
+        )
         or forward_ad._current_level >= 0
         or torch._C._are_functorch_transforms_active()
     )

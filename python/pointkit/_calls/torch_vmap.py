@@ -98,12 +98,17 @@ def shape_grows(name: str) -> Resize:
     return resize
 
 
-def as_queries(arrays: str, single_rank: int = 2) -> Fold:
-    """If only these vary, the examples become more rows of them, and share the cloud."""
+def as_queries(arrays: str, single_rank: int = 2, unless: str = "") -> Fold:
+    """If only these vary, the examples become more rows of them, and share the cloud.
+
+    `unless` names the flags that ask for a gradient of that cloud, of which each has its own.
+    """
     names = arrays.split()
 
     def fold(examples: Examples) -> Results | None:
         if not examples.mapped <= {*names} or examples.form(names[0], single_rank) != "single":
+            return None
+        if any(examples.arguments[flag] for flag in unless.split()):
             return None
         return examples.split(examples.run({name: examples.joined(name) for name in names}))
 

@@ -1,4 +1,14 @@
+import torch
 from torch import Tensor
+
+
+def to_look_at(tensor: Tensor) -> Tensor:
+    """Under vmap no value can be read, so this has those of all the examples."""
+    while not torch.compiler.is_compiling() and torch._C._functorch.is_functorch_wrapped_tensor(
+        tensor
+    ):
+        tensor = torch._C._functorch.get_unwrapped(tensor)
+    return tensor
 
 
 def check_batches(function: str, **clouds: Tensor) -> None:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit.compat._checks import to_look_at
 
 _USUAL_BALL = 128
 
@@ -38,7 +39,7 @@ def whole_balls(query: Tensor, points: Tensor, radius: float, most: int, **optio
     k = min(most, _USUAL_BALL)
     while True:
         found = pointkit.ball_query(query, points, radius, k, absolute=True, **options)
-        if k == most or not (found.idx[:, -1] >= 0).any():
+        if k == most or not to_look_at(found.idx[:, -1] >= 0).any():
             return found
         k = min(most, 4 * k)
 
@@ -76,8 +77,8 @@ def nearest(x: Tensor, y: Tensor, x_counts: Tensor | None, y_counts: Tensor | No
     """Here `x` asks."""
     counts = _paired(y, x, y_counts, x_counts)
     idx: Tensor = pointkit.knn(_cloud(x), _cloud(y), 1, absolute=True, **counts).idx[:, 0]
-    if (idx < 0).any():
-        row = int(idx.argmin())
+    if to_look_at(idx < 0).any():
+        row = int(to_look_at(idx.argmin()).max())
         raise ValueError(f"nearest: row {row} of x is not finite, or its cloud in y is empty")
     return idx
 
@@ -118,10 +119,10 @@ def grid_cluster(
     if len(pos) == 0:
         return pos.new_zeros(0, dtype=torch.long)
     start, end = pos.amin(0) if start is None else start, pos.amax(0) if end is None else end
-    if not (pos.isfinite().all() and (end - start).isfinite().all()):
+    if not to_look_at(pos.isfinite().all() & (end - start).isfinite().all()).all():
         raise ValueError("grid_cluster: pos, start and end must be finite")
     cells = ((end - start) / size).long() + 1
-    if not (size > 0).all() or cells.double().prod() >= 2**63:
+    if not to_look_at((size > 0).all() & (cells.double().prod() < 2**63)).all():
         raise ValueError(
             f"grid_cluster: size must be positive, and give under 2**63 cells, but is {size}"
         )

@@ -174,5 +174,7 @@ def query_and_group_grad(
     name = "query_and_group_grad"
     clouds = query, points, query_counts, point_counts
     options = gather_options(name, channels_first, check_indices)
-    given = idx, grad_grouped, number(name, "unit", unit)
+    if not number(name, "unit", unit) > 0:
+        raise ValueError(f"{name}: unit must be positive, but is {unit}")
+    given = idx, grad_grouped, float(unit)
     return GroupedGradients(*_query_and_group_grad.run(*clouds, *options, *given, *[True] * 3))

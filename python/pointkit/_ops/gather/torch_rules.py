@@ -84,7 +84,12 @@ _WEIGHTED = Gradient(
 register(
     _weighted_gather, Derivative(_WEIGHTED, "y"), as_queries("idx weights"), AsClouds("features")
 )
-register(_weighted_gather_grad, _WEIGHTED, AsClouds("features"))
+register(
+    _weighted_gather_grad,
+    _WEIGHTED,
+    as_queries("idx weights grad_y", unless="for_features"),
+    AsClouds("features"),
+)
 register_result(WeightedGradients)
 
 
@@ -113,7 +118,12 @@ register(
     as_queries("query"),
     AsClouds("query"),
 )
-register(_query_and_group_grad, _FUSED, AsClouds("query"))
+register(
+    _query_and_group_grad,
+    _FUSED,
+    as_queries("query idx grad_grouped", unless="for_points for_features"),
+    AsClouds("query"),
+)
 register_result(Grouped)
 register_result(GroupedGradients)
 

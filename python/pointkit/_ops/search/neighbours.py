@@ -214,7 +214,8 @@ def knn_grad(
     """The gradient of the distances of `knn` or `ball_query` with respect to both clouds.
 
     Args:
-        idx: (..., M, k), relative to the cloud; -1 drops that term.
+        idx: (..., M, k), relative to the cloud; -1 drops that term, so a query that is not finite
+            gets 0.
         grad_dist: in the shape and dtype of the distances.
         check_indices: whether any other index out of range raises `IndexError` or counts as -1.
     """

@@ -49,6 +49,13 @@ def _without_index(call: Call, *_: Any) -> dict[str, Any]:
     return {"index_key": NO_INDEX} if hasattr(call, "index_key") else {}
 
 
+def _unless_indexed(examples: Examples) -> Results | None:
+    """A loop over an Index is faster than indexing a copy of its clouds for each example."""
+    if examples.arguments["index_key"] != NO_INDEX and "points" not in examples.mapped:
+        return None
+    return AsClouds("query", 2, _without_index)(examples)
+
+
 def _if_squared(curvature: Formula, call: Call, *moves: Move) -> Sequence[Tensor]:
     return curvature(call, *moves) if call.norm == 2 else ()
 
@@ -73,8 +80,13 @@ _SEARCH = Derivative(
     lost=lambda call: {"query": call.dist[..., :1].isnan().any(-1, keepdim=True)},
 )
 for search in (_knn, _ball_query):
-    register(search, _SEARCH, as_queries("query"), AsClouds("query", 2, _without_index))
-register(_knn_grad, _NEIGHBOURS, AsClouds("query"))
+    register(search, _SEARCH, as_queries("query"), _unless_indexed)
+register(
+    _knn_grad,
+    _NEIGHBOURS,
+    as_queries("query idx grad_dist", unless="for_points"),
+    AsClouds("query"),
+)
 register_result(Neighbours)
 register_result(NeighbourGradients)
 

@@ -1,3 +1,4 @@
+import math
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -94,6 +95,16 @@ def scatter(
     return Scattered(y, winners) if return_winners else y
 
 
+def _shape(array: Array) -> tuple[int, ...]:
+    return tuple(array.shape if hasattr(array, "shape") else np.shape(array))
+
+
+def _flat(array: Array, axes: int) -> Array:
+    shape = _shape(array)
+    whole = array if hasattr(array, "reshape") else np.asarray(array)
+    return whole.reshape(math.prod(shape[:axes]), *shape[axes:])
+
+
 def scatter_grad(
     grad_y: Array,
     idx: Indices,
@@ -120,14 +131,15 @@ def scatter_grad(
         return _scatter_grad.run(grad_y, idx, SUM, None, None, check)[0]
     if values is None:
         raise ValueError(f"{name}: reduce={reduce!r} needs the values that were merged")
-    merged, given = (a.shape if hasattr(a, "shape") else np.shape(a) for a in (grad_y, values))
-    if len(merged) == 0 or merged[1:] != given[1:]:
+    merged, given, entries = map(_shape, (grad_y, values, idx))
+    if len(merged) == 0 or given != (*entries, *merged[1:]):
         raise ValueError(
-            f"{name}: grad_y and values must have rows of one shape, but have the shapes "
-            f"{tuple(merged)} and {tuple(given)}"
+            f"{name}: values must have a row like those of grad_y, {merged}, for each entry of "
+            f"idx, {entries}, but has shape {given}"
         )
-    _, winners, sizes = _scatter.run_for(
-        name, values, idx, merged[0], reduction, False, "int32", False
-    )
+    rows = values, idx
+    if len(entries) > 1:  # of a padded batch
+        rows = _flat(values, len(entries)), _flat(idx, len(entries))
+    _, winners, sizes = _scatter.run_for(name, *rows, merged[0], reduction, False, "int32", False)
     needed = (None, sizes) if reduction == MEAN else (winners, None)
     return _scatter_grad.run(grad_y, idx, reduction, *needed, check)[0]

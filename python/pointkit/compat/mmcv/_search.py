@@ -93,10 +93,10 @@ def furthest_point_sample_with_dist(points_dist: Tensor, num_points: int) -> Ten
         raise TypeError(wanted + repr(num_points)) from None
     if not 0 <= num_points < 2**63:
         raise ValueError(wanted + repr(num_points))
-    picks = clouds.new_zeros(num_points, len(table))
+    picks = table.new_zeros(num_points, len(table), dtype=torch.long)
     nearest = torch.where(table.diagonal(0, 1, 2).isnan(), -torch.inf, torch.inf).to(table.dtype)
     for step in range(1, min(num_points, table.shape[1])):
         last = picks[step - 1]
-        nearest = nearest.fmin(table[clouds, last]).scatter_(1, last[:, None], -torch.inf)
+        nearest = nearest.fmin(table[clouds, last]).scatter(1, last[:, None], -torch.inf)
         picks[step] = nearest.argmax(1)
     return picks.T.contiguous().int()

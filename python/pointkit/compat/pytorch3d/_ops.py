@@ -34,7 +34,7 @@ def nearest(
 ) -> tuple[Tensor, Tensor]:
     """Distances as PyTorch3D has them, and indices with -1 for none."""
     dist, idx = pointkit.knn(p1, p2, k, norm=norm, query_counts=lengths1, point_counts=lengths2)
-    if norm == 1:
+    if norm == 1 and torch.is_grad_enabled():
         # Where coordinates are equal, PyTorch3D's slope is -1 and pointkit's 0.
         offsets = p1[:, :, None] - pointkit.group_points(p2, idx)
         equal = torch.where((offsets == 0) & (idx[..., None] >= 0), offsets, 0)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit.compat._checks import to_look_at
 
 _SUMMABLE_INTEGERS = torch.int32, torch.int64
 
@@ -56,7 +57,7 @@ class Layout:
 
     def _check(self, index: Tensor) -> None:
         if index.is_cpu and index.numel() and not torch.compiler.is_compiling():
-            for value in map(int, index.aminmax()):
+            for value in map(int, to_look_at(index).aminmax()):
                 if not 0 <= value < self.size:
                     raise IndexError(f"scatter: index has {value}, but the size is {self.size}")
 

@@ -1,6 +1,7 @@
 from typing import Any
 
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from pointkit.compat._errors import speaks_as
 from pointkit.compat.torch_scatter._layout import Layout, broadcast
@@ -117,6 +118,10 @@ def scatter_mul(
     dim_size: int | None = None,
 ) -> Tensor:
     """Their product, or 1. PyTorch computes it."""
+    if forward_ad._current_level >= 0:
+        raise NotImplementedError(
+            "scatter_mul has no forward mode, where PyTorch's product gives 0"
+        )
     shape = list(src.shape)
     shape[dim] = layout_for(src, index, dim, out, dim_size).size
     products = src.new_ones(shape).scatter_reduce(

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pointkit.compat._checks import to_look_at
 from pointkit.compat._errors import speaks_as
 from pointkit.compat.torch_scatter._layout import Layout
 from pointkit.compat.torch_scatter._scatter import check_reduce, extreme, layout_for, reduced
@@ -20,7 +21,7 @@ def _csr(src: Tensor, indptr: Tensor) -> Layout:
     dim = indptr.ndim - 1
     if dim >= src.ndim:
         raise ValueError(f"segment: indptr {tuple(indptr.shape)} has more axes than src")
-    if indptr.is_cpu and not torch.compiler.is_compiling() and (indptr.diff() < 0).any():
+    if indptr.is_cpu and not torch.compiler.is_compiling() and to_look_at(indptr.diff() < 0).any():
         raise ValueError("segment: indptr is not sorted")
     entries = torch.arange(src.shape[dim], device=src.device).expand(*indptr.shape[:-1], -1)
     index = torch.searchsorted(indptr.contiguous(), entries.contiguous(), right=True)
