@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 # Packages are installed uncompiled, so each process would compile PyTorch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run build test test-large test-oldest-torch test-models test-emulated differential peers bench gpu-kit gpu-check gpu-rehearsal lint format clean
+.PHONY: run build test test-large test-oldest-torch test-models test-emulated differential fuzz peers bench gpu-kit gpu-check gpu-rehearsal lint format clean
 
 run: build
 	$(VENV)/bin/pointkit demo
@@ -71,6 +71,10 @@ differential: build $(VENV)/has-test
 	$(CONFIGURE_EMULATED)
 	cmake --build $(EMULATED) --target _core
 	$(ON_EMULATED_CORE) contracts.differential $(CASES) $(SEED)
+
+fuzz: CASES = 1000000
+fuzz: build $(VENV)/has-test
+	PYTHONPATH=tests $(VENV)/bin/python -m files.fuzz $(CASES) $(SEED)
 
 # What a machine without a network needs to build the library and the C++ tests.
 GOOGLETEST ?= /usr/src/googletest

@@ -1,29 +1,58 @@
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.arguments import number
-from pointkit._calls.description import Array, is_tensor
+from pointkit._calls.arguments import number, refuse_masked
+from pointkit._calls.description import Array, OptionalArray, is_tensor
 from pointkit._ops.search.chamfer import chamfer_distance
 
 
-class Comparison(NamedTuple):
-    """`a` is each predicted point's distance to the truth, not squared, and `b` the reverse."""
-
-    accuracy: float  # mean a
-    completeness: float  # mean b
-    chamfer_l1: float  # (mean a + mean b) / 2
-    chamfer_l2: float  # mean a^2 + mean b^2
+class _Scores(NamedTuple):
+    accuracy: float
+    completeness: float
+    chamfer_l1: float
+    chamfer_l2: float
     hausdorff: float
-    prediction_count: int  # the points that were scored
+    prediction_count: int
     truth_count: int
-    prediction_dropped: int  # those that are not finite
+    prediction_dropped: int
     truth_dropped: int
-    precision: dict[float, float]  # the share of a below each threshold
-    recall: dict[float, float]  # that of b
+    precision: dict[float, float]
+    recall: dict[float, float]
     fscore: dict[float, float]
+
+
+class Comparison(_Scores):
+    """`a` is each predicted point's distance to the truth, not squared, and `b` the reverse.
+
+    Attributes:
+        accuracy: mean a.
+        completeness: mean b.
+        chamfer_l1: (mean a + mean b) / 2.
+        chamfer_l2: mean a^2 + mean b^2.
+        hausdorff: the largest of a and b.
+        prediction_count: the points that were scored, as is `truth_count`.
+        prediction_dropped: those that are not finite, as is `truth_dropped`.
+        precision: the share of a below each threshold.
+        recall: that of b.
+        fscore: their harmonic mean.
+        normal_consistency: None without normals. It is not among the items of the tuple, so that
+            code which unpacks them keeps working.
+    """
+
+    normal_consistency: float | None = None
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, normal_consistency={self.normal_consistency})"
+
+
+class Matches(NamedTuple):
+    """One direction, on the host. A point that is not finite has NaN and -1."""
+
+    squared: Array
+    idx: Array
 
 
 def checked_thresholds(thresholds: Any) -> list[float]:
@@ -36,8 +65,11 @@ def checked_thresholds(thresholds: Any) -> list[float]:
     return list(dict.fromkeys(checked))
 
 
-def squared_distances(prediction: Array, truth: Array) -> list[Array]:
-    """Both ways, on the host. A point that is not finite has NaN."""
+def _on_host(array: Array) -> Array:
+    return array.detach().cpu().numpy() if is_tensor(array) else np.asarray(array)
+
+
+def match(prediction: Array, truth: Array) -> list[Matches]:
     shapes = [tuple(np.shape(cloud)) for cloud in (prediction, truth)]
     if len(shapes[0]) != 2 or shapes[0][1:] != shapes[1][1:]:
         raise ValueError(
@@ -49,7 +81,33 @@ def squared_distances(prediction: Array, truth: Array) -> list[Array]:
     except TypeError as error:
         names = {"chamfer_distance": "compare", "x": "prediction", "y": "truth"}
         raise TypeError(re.sub(r"\w+", lambda m: names.get(m[0], m[0]), str(error))) from None
-    return [d.detach().cpu().numpy() if is_tensor(d) else d for d in found[:2]]
+    return [Matches(_on_host(found[way]), _on_host(found[2 + way])) for way in (0, 1)]
+
+
+def _unit_normals(side: str, normals: Array, shape: tuple[int, ...]) -> Array:
+    refuse_masked("compare", f"{side}_normals", normals)
+    given = _on_host(normals.double() if is_tensor(normals) else normals).astype(np.float64)
+    if given.shape != shape:
+        raise ValueError(
+            f"compare: {side}_normals must have the shape of {side}, {shape}, but has {given.shape}"
+        )
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return given / np.linalg.norm(given, axis=1, keepdims=True)
+
+
+def normal_consistency(matches: list[Matches], normals: Sequence[Array], dims: int) -> float | None:
+    """Pairs with a normal that is zero or not finite are left out. None if no other is left."""
+    units = [
+        _unit_normals(side, given, (len(way.idx), dims))
+        for side, given, way in zip(("prediction", "truth"), normals, matches, strict=True)
+    ]
+    means = []
+    for (_, idx), own, others in zip(matches, units, units[::-1], strict=True):
+        cosines = np.abs(np.einsum("nd,nd->n", own, others[idx]))
+        if not (usable := (idx >= 0) & np.isfinite(cosines)).any():
+            return None
+        means.append(float(cosines[usable].clip(max=1).mean()))
+    return sum(means) / 2
 
 
 def harmonic_mean(precision: Any, recall: Any) -> Any:
@@ -70,7 +128,8 @@ class _Direction:
         self.below = {t: int(np.count_nonzero(distances < t)) / self.count for t in thresholds}
 
 
-def summarize(squared: list[Array], thresholds: list[float]) -> Comparison:
+def summarize(matches: list[Matches], thresholds: list[float]) -> Comparison:
+    squared = [way.squared for way in matches]
     a, b = (
         _Direction("prediction", squared[0], thresholds),
         _Direction("truth", squared[1], thresholds),
@@ -93,7 +152,14 @@ def summarize(squared: list[Array], thresholds: list[float]) -> Comparison:
     )
 
 
-def compare(prediction: Array, truth: Array, *, thresholds: Iterable[float] = ()) -> Comparison:
+def compare(
+    prediction: Array,
+    truth: Array,
+    *,
+    thresholds: Iterable[float] = (),
+    prediction_normals: OptionalArray = None,
+    truth_normals: OptionalArray = None,
+) -> Comparison:
     """Every usual metric between two clouds, (N, D) and (M, D), from one search.
 
     Points that are not finite are left out and counted, and an empty cloud is an error. The results
@@ -101,6 +167,14 @@ def compare(prediction: Array, truth: Array, *, thresholds: Iterable[float] = ()
 
     Args:
         thresholds: the distances for precision, recall and F-score.
+        prediction_normals: (N, D), of any length and either sense. With `truth_normals`, (M, D),
+            they give `normal_consistency`.
     """
-    checked = checked_thresholds(thresholds)
-    return summarize(squared_distances(prediction, truth), checked)
+    checked, normals = checked_thresholds(thresholds), (prediction_normals, truth_normals)
+    if (prediction_normals is None) != (truth_normals is None):
+        raise ValueError("compare: give both prediction_normals and truth_normals, or neither")
+    matches = match(prediction, truth)
+    scores = summarize(matches, checked)
+    if prediction_normals is not None:
+        scores.normal_consistency = normal_consistency(matches, normals, np.shape(truth)[1])
+    return scores

@@ -82,7 +82,7 @@ def clouds(tmp_path, monkeypatch):
 
 
 def test_compare_prints_formulas_and_what_it_left_out(capsys, clouds):
-    assert main(["compare", "guess.csv", "truth.obj", "--threshold", "1.5"]) == 0
+    assert main(["compare", "guess.csv", "truth.obj", "--threshold=1.5", "--samples=0"]) == 0
     output = capsys.readouterr().out
     assert "3 points; 1 left out as not finite" in output
     assert "2 vertices of a mesh" in output
@@ -91,12 +91,12 @@ def test_compare_prints_formulas_and_what_it_left_out(capsys, clouds):
 
 
 def test_compare_writes_json_distances_and_a_picture(capsys, clouds):
-    options = "--json --threshold 0.1 --save-distances d.ply --plot p.png"
+    options = "--json --samples 0 --threshold 0.1 --save-distances d.ply --plot p.png"
     assert main(["compare", "guess.csv", "truth.obj", *options.split()]) == 0
     output, notes = capsys.readouterr()
     printed = json.loads(output)
     assert "truth.obj: 2 vertices of a mesh" in notes
-    assert tuple(printed) == pointkit.Comparison._fields
+    assert tuple(printed)[:12] == pointkit.Comparison._fields
     assert printed["recall"] == {"0.1": 0.5}
     assert pointkit.read_points("d.ply", fields=["distance"])[:, 3].tolist() == [0, 1, 2]
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
@@ -143,6 +143,8 @@ def test_downsample_averages_colours_and_not_labels(clouds):
         ("downsample guess.csv ./guess.csv --count 1", "also an input"),
         ("downsample guess.csv a.pcd --count 1", "ends in one of .ply"),
         ("downsample guess.csv a.ply --voxel 0", "must be positive"),
+        ("compare guess.csv truth.obj", "truth.obj: its faces have no area"),
+        ("evaluate . . --resume", "needs the table"),
         ("evaluate . missing", "missing: No such file"),
     ],
 )

@@ -116,6 +116,58 @@ def test_an_interruption_keeps_the_finished_rows(folders, stop):
     assert (run.returncode, len(rows("out.csv"))) == (130, 3)
 
 
+def test_a_worker_that_dies_is_replaced_and_its_pair_reported(capsys, folders, monkeypatch):
+    read = np.lib.format.open_memmap
+
+    def abort_at_cars(path, **options):
+        return signal.raise_signal(signal.SIGKILL) if "car" in path.parts else read(path, **options)
+
+    monkeypatch.setattr(np.lib.format, "open_memmap", abort_at_cars)
+    assert main([*COMMAND, "out.csv"]) == 1
+    assert [bool(row["error"]) for row in rows("out.csv").values()] == [False, True, True, False]
+    assert re.search(r"guess/car/1.npy and \S+: the worker process died", capsys.readouterr().err)
+
+
+def test_a_table_that_is_cut_anywhere_is_resumed_to_the_same_end(capsys, folders):
+    assert main([*COMMAND, "whole.csv"]) == 0
+    whole, means = Path("whole.csv").read_bytes(), capsys.readouterr().out
+    header, first, _, third, _ = whole.splitlines(keepends=True)
+    failed = b"car/1,car" + b"," * 13 + b"it was damaged" + b"," * 5 + b"\r\n"
+    for part in (b"", header, whole[:-9], whole, header + third + failed + first):
+        Path("out.csv").write_bytes(part)
+        assert main([*COMMAND, "out.csv", "--resume"]) == 0
+        assert (Path("out.csv").read_bytes(), capsys.readouterr().out) == (whole, means)
+    Path("guess/car/1.npy").write_text("a finished pair is not read again")
+    assert main([*COMMAND, "out.csv", "--resume"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"), [("--threshold=9", "columns"), ("--seed=1", "--seed '0'"), ("", "no pair")]
+)
+def test_the_table_of_another_run_is_not_resumed(capsys, folders, option, cause):
+    assert main([*COMMAND, "out.csv"]) == 0
+    before = Path("out.csv").read_bytes()
+    Path("guess/lamp/=2+2.npy").unlink()
+    assert main([*COMMAND, "out.csv", "--resume", *option.split()]) == 1
+    assert cause in capsys.readouterr().err
+    assert Path("out.csv").read_bytes() == before
+
+
+def test_the_scores_of_meshes_do_not_depend_on_the_workers(folders):
+    for name in map(Path, ["guess/a", "guess/b", "truth/a", "truth/b"]):
+        name.with_suffix(".obj").write_text(f"v 0 0 0\nv 1 0 0\nv 0 1 {ord(str(name)[0])}\nf 1 2 3")
+        name.with_suffix(".stl").write_text("an STL gives way to another format")
+    for count in "12":
+        command = [sys.executable, "-m", "pointkit", *COMMAND, f"{count}.csv", "--samples=99"]
+        said = subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": count})
+        assert b"99 samples of their surface, seed 0: 2 predicted, 2 true" in said
+    assert rows("1.csv") == rows("2.csv")
+    assert [rows("1.csv")[name]["truth_sampling"] for name in ("a", "car/1")] == [
+        "surface",
+        "points",
+    ]
+
+
 def test_no_input_and_no_protected_file_is_written_over(capsys, folders):
     save("truth/lonely.csv", 0)
     Path("kept.csv").write_text("old")

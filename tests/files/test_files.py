@@ -254,6 +254,7 @@ def test_a_cut_file_or_a_boastful_header_is_an_error_that_names_it(tmp_path, nam
         ("a.csv", b"0,1,2\n0.5,0.25,1.5", "column numbers that pandas writes"),
         ("a.xyz", (b"0.5 " * 99 + b"\n") * 3, "transpose it"),
         ("a.txt", b"".join(b"%d 5.5 6 7\n" % i**2 for i in range(12)), "counts the rows"),
+        ("a.csv", b"1,,2,,3\n4,,5,,6", "first three columns is empty"),
         ("a.csv", b"x,y\n1,2", "a point needs x, y and z"),
         ("a.csv", b"x,y,z,x\n1,2,3,4", "more than one column 'x'"),
         ("a.txt", "1 2 3".encode("utf-16"), "save it as UTF-8"),
@@ -338,3 +339,13 @@ def test_a_write_protected_file_is_not_replaced(tmp_path):
         with pytest.raises(PermissionError, match="write-protected"):
             pointkit.write_points(path, np.ones((1, 3)))
     assert kept.read_text() == "old"
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("has_index", [False, True])
+def test_empty_cells_are_nan_as_pandas_writes_them(read, separator, has_index):
+    lines = ["x,y,z", "1.5,,3", "4,,", ",8,9"]
+    if has_index:
+        lines = [",x,y,z", "0,,,", *(f"{n},{line}" for n, line in enumerate(lines[1:], 1))]
+    expected = [[np.nan] * 3] * has_index + [[1.5, np.nan, 3], [4, np.nan, np.nan], [np.nan, 8, 9]]
+    np.testing.assert_array_equal(read("a.csv", "\n".join(lines).replace(",", separator)), expected)

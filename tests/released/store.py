@@ -16,6 +16,8 @@ from pointkit.compat import mmcv, openpcdet, pytorch3d
 
 MODULES = ["pointkit", "pointkit.torch", *(m.__name__ for m in (mmcv, openpcdet, pytorch3d))]
 BOUNDS = [0, 0, 0, 4, 4, 4]
+POINT_FILES = [".ply", ".las", ".laz", ".npy", ".csv", ".pts"]
+FIELDS = {"intensity": np.arange(6), "red": np.arange(6, dtype=np.uint8) * 50, "error": np.ones(6)}
 
 
 def cloud(rows):
@@ -101,6 +103,8 @@ if __name__ == "__main__":
     folder.mkdir()
     (folder / "names.pickle").write_bytes(pickle.dumps(public_names()))
     (folder / "arrays.pickle").write_bytes(pickle.dumps(arrays()))
+    for suffix in POINT_FILES:
+        pointkit.write_points(folder / f"points{suffix}", cloud(6), fields=FIELDS)
     torch.save(tensors(), folder / "tensors.pt")
     torch.save(pointkit.knn(*program_inputs(), 2), folder / "neighbours.pt")
     program = torch.export.export(Program(), program_inputs())

@@ -88,6 +88,15 @@ def test_an_exported_program(folder):
     assert_same_results(program(*inputs), store.Program()(*inputs))
 
 
+@pytest.mark.parametrize("suffix", store.POINT_FILES)
+def test_point_files_of_the_first_release(suffix):
+    pytest.importorskip("laspy")
+    found = pointkit.read_points(FOLDERS[0] / f"points{suffix}", fields=[*store.FIELDS])
+    np.testing.assert_allclose(
+        found, np.column_stack([store.cloud(6), *store.FIELDS.values()]), atol=1e-8
+    )
+
+
 def test_new_pickles_name_public_paths_only():
     stored = pickle.dumps([store.public_names(), store.arrays(), store.tensors()], protocol=2)
     named = [name for code, name, _ in pickletools.genops(stored) if code.name == "GLOBAL"]

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.autograd import gradcheck, gradgradcheck
 
+import pointkit
 from pointkit import scatter
 from support import (
     EDGE_SIZES,

@@ -38,14 +38,16 @@ def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
     """For what PyTorch calls back. After a graph break, torch.compile would try to compile it."""
     frames: Any = torch._C._dynamo.eval_frame
     if not hasattr(frames, "set_code_exec_strategy"):
-        return torch._disable_dynamo(function)  # whose first call takes a second to import it
+        return torch._compile._disable_dynamo(
+            function
+        )  # whose first call takes a second to import it
     skip = frames._FrameAction.SKIP
     frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
     return function
 
 
 def autograd_kernel(operator: Description, rule: Rule, overload: Any) -> Callable[..., Any]:
-    steps = {"forward": _run, "backward": _backward, "jvp": _jvp}
+    steps: Named = {"forward": _run, "backward": _backward, "jvp": _jvp}
     function: Any = type(
         f"pointkit_{operator.binding}",
         (torch.autograd.function._SingleLevelFunction,),  # a Function starts again from the top

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -71,7 +72,8 @@ Fold: TypeAlias = Callable[[Examples], Results | None]  # None where it does not
 Resize: TypeAlias = Callable[[Any, int, Form], dict[str, Any]]
 
 
-class AsClouds(NamedTuple):
+@dataclass(frozen=True)
+class AsClouds:
     """The examples become the clouds of a batch, or more of them."""
 
     array: str

@@ -7,12 +7,14 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
 import pointkit
 from pointkit._cli.files import EXPECTED_ERRORS, one_line
+from pointkit._io.read import MOST_SAMPLES
 from pointkit.compat._libraries import LIBRARIES
 
 _INTERRUPTED = 130
@@ -21,6 +23,12 @@ _INTERRUPTED = 130
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}; see {self.prog} --help\n")
+
+
+def _whole_number(most: int, word: str) -> int:
+    if not (word.isdecimal() and len(word) < 99 and int(word) <= most):
+        raise argparse.ArgumentTypeError(f"must be a whole number from 0 to {most:,}")
+    return int(word)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -95,6 +103,9 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("truths", type=Path, metavar="TRUTH_DIR")
     evaluate.add_argument("--out", type=Path, metavar="FILE.csv", help="write a row for each pair")
     evaluate.add_argument(
+        "--resume", action="store_true", help="keep the finished rows of --out, and score the rest"
+    )
+    evaluate.add_argument(
         "--scheduler", metavar="ADDRESS", help="a Dask cluster (default: the local cores)"
     )
 
@@ -107,6 +118,20 @@ def _parser() -> argparse.ArgumentParser:
             dest="thresholds",
             metavar="T",
             help="a distance for precision, recall and F-score; may be repeated",
+        )
+        scoring.add_argument(
+            "--samples",
+            type=partial(_whole_number, MOST_SAMPLES),
+            default=100_000,
+            metavar="N",
+            help="points to draw from a mesh's surface; 0 for its vertices (default: %(default)s)",
+        )
+        scoring.add_argument(
+            "--seed",
+            type=partial(_whole_number, 2**63 - 1),
+            default=0,
+            metavar="S",
+            help="of those draws (default: %(default)s)",
         )
 
     downsample = reading("downsample", "write a cloud with fewer points")

@@ -8,7 +8,7 @@ import numpy as np
 import pointkit
 from pointkit._calls.description import Array
 from pointkit._cli.align import STEPS, Motion, align
-from pointkit._cli.files import read_finite
+from pointkit._cli.scoring import Reading, read_side
 from pointkit._cli.street import street_sweep
 
 VOXEL_METRES = 0.25
@@ -84,7 +84,7 @@ class _Report:
 
 def _load(path: Path | None, seed: int, bin_columns: int | None) -> tuple[Array, int]:
     """The finite points, and how many others there were."""
-    rows = street_sweep(seed) if path is None else read_finite(path, bin_columns).points
+    rows = street_sweep(seed) if path is None else read_side(path, Reading(bin_columns)).points
     finite = np.isfinite(rows[:, :3]).all(axis=1)
     return rows[finite, :3].astype(np.float64), int((~finite).sum())
 

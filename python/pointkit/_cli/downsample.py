@@ -1,28 +1,43 @@
 """A file with fewer points."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 import pointkit
 from pointkit._calls.description import Array
-from pointkit._cli.files import check_output, described, read_finite
-from pointkit._io.columns import plain
-from pointkit._io.write import writer_for
+from pointkit._cli.files import check_has_points, check_output, described
+from pointkit._cli.merging import merge_fields, whole_type
+from pointkit._cli.scoring import SAMPLINGS
+from pointkit._io.colours import channels_of, is_packed
+from pointkit._io.columns import RGB, XYZ, places, plain, side_by_side
+from pointkit._io.damage import naming
+from pointkit._io.read import LAS_SUFFIXES, open_stored
+from pointkit._io.stored import Stored, Survey
+from pointkit._io.write import check_writable, write_cloud
 
-_COLOURS = ("red", "green", "blue")
+
+def _with_channels(fields: dict[str, Array]) -> dict[str, Array]:
+    """Only PCL's own files are read with packed colours, and text would lose their bits."""
+    taken = set(map(plain, fields))
+    packed = [(name, column) for name, column in fields.items() if is_packed(name, column)]
+    return fields | {n: each for pair in packed for n, each in channels_of(*pair) if n not in taken}
 
 
-def _kept_field(name: str, column: Array, means: Array, firsts: Array) -> Array:
-    """Whole numbers stay whole. They may be labels, and the mean of two labels is no label."""
-    finite = column[np.isfinite(column)]
-    if (finite != np.round(finite)).any():
-        return means
-    kept = np.round(means) if plain(name) in (*_COLOURS, "intensity") else column[firsts]
-    # Viewers want colours as bytes.
-    kind = np.uint8 if plain(name) in _COLOURS else np.int32
-    with np.errstate(invalid="ignore"):
-        return kept.astype(kind) if (column.astype(kind) == column).all() else kept
+def _losses(stored: Stored, survey: Survey, kept: dict[str, Array], is_las: bool) -> Iterator[str]:
+    used = places(stored.names, [*XYZ, *kept])
+    if left := [name for at, name in enumerate(stored.names) if name and at not in used]:
+        yield f"Left out: {', '.join(left):.600}. Add --field NAME to keep one."
+    if stored.faces:
+        yield "Left out: the faces."
+    if survey.projection and not is_las:
+        yield "Left out: the coordinate system, which only .las and .laz keep."
+    kinds = {column.dtype.str[1:] for name, column in kept.items() if plain(name) in RGB}
+    if is_las and kinds - {"u1", "u2"}:
+        yield "The colours are not typed as bytes, so they are not scaled. In LAS, white is 65,535."
+    if not is_las and "u2" in kinds:
+        yield "The colours keep their 16-bit numbers, but most viewers expect bytes here."
 
 
 def run(
@@ -35,20 +50,29 @@ def run(
 ) -> None:
     if count is not None and count < 1:
         raise ValueError(f"--count must be at least 1, but is {count}")
-    writer_for(target)
+    check_writable(target)
     check_output(target, [source])
-    rows, is_mesh = read_finite(source, bin_columns, fields)
-    read, rows = len(rows), rows[np.isfinite(rows[:, :3]).all(axis=1)]
-    if count is None:
-        voxels = pointkit.voxelize(rows, voxel)
-        kept, firsts = voxels.features, pointkit.unique(voxels.inverse).first
-    else:
-        firsts = pointkit.farthest_point_sample(rows[:, :3], min(count, len(rows)))
-        kept = rows[firsts]
-    columns = {
-        name: _kept_field(name, rows[:, at], kept[:, at], firsts)
-        for at, name in enumerate(fields, 3)
+    with naming(source):
+        stored = open_stored(source, bin_columns)
+        columns, survey = stored.columns([*XYZ, *fields]), stored.survey()
+        points = side_by_side(columns[:3])
+        check_has_points(points)
+    rows = np.isfinite(points).all(axis=1)
+    points, is_las = points[rows], target.suffix.lower() in LAS_SUFFIXES
+    given = {
+        name: whole_type(name, column[rows], allows_bytes=not is_las)
+        for name, column in zip(fields, columns[3:], strict=True)
     }
-    pointkit.write_points(target, kept[:, :3], fields=columns)
-    print(f"{source}: {described(len(rows), read - len(rows), is_mesh)}")
-    print(f"{target}: {len(kept):,} points with {', '.join(['x', 'y', 'z', *fields])}")
+    if count is None:
+        voxels = pointkit.voxelize(points, voxel)
+        fewer, kept = voxels.features, merge_fields(given, voxels.inverse)
+    else:
+        picks = pointkit.farthest_point_sample(points, min(count, len(points)))
+        fewer, kept = points[picks], {name: column[picks] for name, column in given.items()}
+    kept = _with_channels(kept)
+    write_cloud(target, fewer, kept, survey)
+    what = SAMPLINGS["vertices" if stored.faces else "points"]
+    print(f"{source}: {described(len(points), what, len(rows) - len(points))}")
+    print(f"{target}: {len(fewer):,} points with {', '.join([*XYZ, *kept])}")
+    for loss in _losses(stored, survey, kept, is_las):
+        print(loss)

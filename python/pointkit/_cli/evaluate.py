@@ -1,113 +1,62 @@
 """Two folders, scored pair by pair."""
 
-import csv
-import os
 import sys
 from collections import Counter, defaultdict
-from contextlib import ExitStack
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TextIO
 
 from tqdm import tqdm
 
-from pointkit._cli.compare import DISTANCES, SHARES, by_name
-from pointkit._cli.files import check_output, one_line, print_table, read_finite
+from pointkit._cli import scoring
+from pointkit._cli.files import check_output, one_line, print_table
 from pointkit._cli.pairs import Pair, find_pairs
+from pointkit._cli.processes import WorkerDiedError
+from pointkit._cli.table import COUNTS, SIDES, Row, Table, as_text, is_a_table_of_scores
 from pointkit._cli.workers import run_all
-from pointkit._compare import Comparison, checked_thresholds, compare
-
-_LABELS = ("name", "category")
-_COUNTS = ("prediction_count", "truth_count", "prediction_dropped", "truth_dropped")
+from pointkit._compare import checked_thresholds
 
 
-class _Scored(NamedTuple):
-    scores: Comparison
-    meshes: int
-
-
-def _score(thresholds: list[float], bin_columns: int | None, pair: Pair) -> _Scored:
+def _score(thresholds: list[float], reading: scoring.Reading, pair: Pair) -> Row:
     """Runs on a worker."""
     for paths in (pair.predictions, pair.truths):
         if len(paths) > 1:
             raise ValueError(f"{' and '.join(sorted(paths))} have the same stem; keep one")
-    predicted, true = (
-        read_finite(Path(path), bin_columns) for path in pair.predictions + pair.truths
-    )
-    return _Scored(
-        compare(predicted.points, true.points, thresholds=thresholds),
-        predicted.is_mesh + true.is_mesh,
-    )
+    predicted, true = (scoring.read_side(Path(p), reading) for p in pair.predictions + pair.truths)
+    scores, _ = scoring.score(predicted, true, thresholds)
+    counts = {name: getattr(scores, name) for name in COUNTS}
+    return {**scoring.by_name(scores), **counts, **scoring.how_sampled(predicted, true, reading)}
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run it as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+class _Means:
+    """Keeps only sums."""
 
-
-def _is_a_table_of_scores(path: Path) -> bool:
-    if not (path.is_file() and os.access(path, os.R_OK)):
-        return False
-    header = ",".join([*_LABELS, *DISTANCES]).encode()
-    with path.open("rb") as file:
-        return file.read(len(header)) == header
-
-
-class _Results:
-    """Keeps only sums. Rows go to the file as they come."""
-
-    def __init__(self, metrics: list[str], out: Path | None, total: int, stack: ExitStack) -> None:
-        self.metrics, self.out, self.stack = metrics, out, stack
+    def __init__(self, metrics: list[str]) -> None:
+        self.metrics = metrics
         self.sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self.failed = 0
-        self.file: TextIO | None = None
-        self.bar = stack.enter_context(tqdm(total=total, unit="pair", disable=None))
 
-    def take(self, pair: Pair, outcome: _Scored | Exception) -> None:
-        row: dict[str, str | float] = {
-            "name": _as_text(pair.name),
-            "category": _as_text(pair.category),
-        }
-        if isinstance(outcome, Exception):
-            self.failed += 1
-            row["error"] = _as_text(one_line(outcome))
-            self.bar.write(f"pointkit: {pair.name}: {one_line(outcome)}", file=sys.stderr)
-        else:
-            numbers = by_name(outcome.scores) | {
-                name: getattr(outcome.scores, name) for name in _COUNTS
-            }
-            self.sums[pair.category].update(numbers | {"pairs": 1, "meshes": outcome.meshes})
-            row |= numbers
-        self._write(row)
-        self.bar.update()
+    def add(self, category: str, row: Row) -> None:
+        sums = self.sums[category]
+        sums.update(
+            {name: row[name] for name in (*self.metrics, *COUNTS, *scoring.NORMALS) if name in row}
+        )
+        sums.update(["pairs", *(f"{side} {row[side]}" for side in SIDES)])
+        sums["with normals"] += "normal_consistency" in row
 
-    def _write(self, row: dict[str, str | float]) -> None:
-        if self.out is None:
-            return
-        if self.file is None:  # only now, so that a run that cannot start leaves an old file alone
-            self.file = self.stack.enter_context(
-                self.out.open("w", 1, "utf-8", "backslashreplace", "")
-            )
-            self.rows = csv.DictWriter(self.file, [*_LABELS, *self.metrics, *_COUNTS, "error"])
-            self.rows.writeheader()
-        self.rows.writerow(row)
-
-    def print_means(self) -> None:
+    def print(self, reading: scoring.Reading) -> None:
         total: Counter[str] = Counter()
         for sums in self.sums.values():
             total.update(sums)
+        metrics = [
+            *self.metrics,
+            *(scoring.NORMALS if total["with normals"] == total["pairs"] else ()),
+        ]
 
         def line(label: str, *groups: Counter[str]) -> list[str]:
-            means = (
-                sum(g[name] / g["pairs"] for g in groups) / len(groups) for name in self.metrics
-            )
-            return [
-                label,
-                f"{sum(g['pairs'] for g in groups):,}",
-                *(f"{mean:.6g}" for mean in means),
-            ]
+            means = (sum(g[name] / g["pairs"] for g in groups) / len(groups) for name in metrics)
+            return [label, f"{sum(g['pairs'] for g in groups):,}", *(f"{m:.6g}" for m in means)]
 
-        rows = [["category", "pairs", *self.metrics]]
+        rows = [["category", "pairs", *metrics]]
         if any(self.sums):
             rows += [line(name or "(none)", self.sums[name]) for name in sorted(self.sums)]
         if len(self.sums) > 1:
@@ -115,19 +64,21 @@ class _Results:
         print_table([*rows, line("overall", total)])
         if dropped := total["prediction_dropped"] + total["truth_dropped"]:
             print(f"Points left out as not finite: {dropped:,}")
-        if total["meshes"]:
-            print(f"Meshes, scored by their vertices and not their surface: {total['meshes']:,}")
+        if 0 < total["with normals"] < total["pairs"]:
+            print(
+                f"No mean of normal_consistency: only {total['with normals']:,} pairs have normals"
+            )
+        for sampling, how in (
+            ("surface", f"{reading.samples:,} samples of their surface, seed {reading.seed}"),
+            ("vertices", "their vertices and not their surface"),
+        ):
+            predicted, true = (total[f"{side} {sampling}"] for side in SIDES)
+            if predicted or true:
+                print(f"Meshes, scored by {how}: {predicted:,} predicted, {true:,} true")
 
 
-def run(
-    predictions: Path,
-    truths: Path,
-    thresholds: list[float],
-    out: Path | None,
-    scheduler: str | None,
-    bin_columns: int | None,
-) -> None:
-    thresholds = checked_thresholds(thresholds)
+def _find(predictions: Path, truths: Path, out: Path | None) -> tuple[list[Pair], int]:
+    """The pairs, and the number of names without a partner."""
     found = find_pairs(predictions, truths)
     pairs = [pair for pair in found if pair.predictions and pair.truths]
     if not pairs:
@@ -138,7 +89,7 @@ def run(
         )
     if out:
         # The table of an earlier run may lie among the inputs, where it looks like a lone cloud.
-        kept = pairs if _is_a_table_of_scores(out) else found
+        kept = pairs if is_a_table_of_scores(out) else found
         check_output(
             out, (Path(p) for pair in kept for p in pair.predictions + pair.truths), ".csv"
         )
@@ -146,16 +97,64 @@ def run(
         if not (pair.predictions and pair.truths):
             missing = "truth" if pair.predictions else "prediction"
             print(f"No {missing} for {', '.join(pair.predictions + pair.truths)}")
+    return pairs, len(found) - len(pairs)
 
-    metrics = [*DISTANCES, *(f"{name}@{t}" for t in thresholds for name in SHARES)]
-    with ExitStack() as stack:
-        results = _Results(metrics, out, len(pairs), stack)
-        run_all(partial(_score, thresholds, bin_columns), pairs, scheduler, results.take)
-    if results.sums:
-        results.print_means()
-    if len(found) > len(pairs):
-        print(f"Without a partner, and not in the means: {len(found) - len(pairs):,}")
-    if results.failed:
+
+def run(
+    predictions: Path,
+    truths: Path,
+    thresholds: list[float],
+    out: Path | None,
+    resume: bool,
+    scheduler: str | None,
+    bin_columns: int | None,
+    samples: int,
+    seed: int,
+) -> None:
+    thresholds, reading = (
+        checked_thresholds(thresholds),
+        scoring.Reading(bin_columns, samples, seed),
+    )
+    if resume and not out:
+        raise ValueError("--resume needs the table to finish, as --out")
+    pairs, lonely = _find(predictions, truths, out)
+    metrics = [*scoring.DISTANCES, *(f"{name}@{t}" for t in thresholds for name in scoring.SHARES)]
+    means, table = _Means(metrics), Table(out, metrics) if out else None
+    failed: list[Pair] = []
+
+    names = [as_text(pair.name) for pair in pairs] if resume else []
+    done = (
+        {row["name"]: row for row in table.resume(set(names), reading)} if table and resume else {}
+    )
+    for pair, name in zip(pairs, names, strict=False):
+        if name in done:
+            means.add(pair.category, done[name])
+    left = [pair for pair in pairs if as_text(pair.name) not in done]
+
+    def take(pair: Pair, outcome: Row | Exception) -> None:
+        if isinstance(outcome, Exception):
+            reason = one_line(outcome)
+            if isinstance(outcome, WorkerDiedError):
+                reason = f"{' and '.join(pair.predictions + pair.truths)}: {reason}"
+            bar.write(f"pointkit: {pair.name}: {reason}", file=sys.stderr)
+            failed.append(pair)
+            outcome = {"error": as_text(reason)}
+        else:
+            means.add(pair.category, outcome)
+        if table:
+            table.add({"name": as_text(pair.name), "category": as_text(pair.category)} | outcome)
+        bar.update()
+
+    bar = tqdm(total=len(pairs), initial=len(done), unit="pair", disable=None)
+    with bar, closing(table) if table else nullcontext():
+        run_all(partial(_score, thresholds, reading), left, scheduler, take)
+    if table:
+        table.sort(names)
+    if means.sums:
+        means.print(reading)
+    if lonely:
+        print(f"Without a partner, and not in the means: {lonely:,}")
+    if failed:
         raise ValueError(
-            f"{results.failed:,} of {len(pairs):,} pairs failed, and are not in the means"
+            f"{len(failed):,} of {len(pairs):,} pairs failed, and are not in the means"
         )

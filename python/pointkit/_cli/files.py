@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pointkit._io.columns import Cloud
-from pointkit._io.read import read_cloud
+from pointkit._calls.description import Array
 from pointkit._io.write import refuse_protected
 
 # What a command reports in one line. Anything else is a fault of ours.
@@ -19,17 +18,12 @@ def one_line(error: BaseException) -> str:
     return " ".join(str(error).splitlines()) or type(error).__name__
 
 
-def read_finite(path: Path, bin_columns: int | None, fields: Sequence[str] = ()) -> Cloud:
-    """A cloud with at least one finite point."""
-    cloud = read_cloud(path, fields, bin_columns)
-    xyz = cloud.points[:, :3]
-    if not any(np.isfinite(rows).all(axis=1).any() for rows in (xyz[:1], xyz)):
-        raise ValueError(f"{path}: the file holds no finite points")
-    return cloud
+def check_has_points(points: Array) -> None:
+    if not any(np.isfinite(rows).all(axis=1).any() for rows in (points[:1], points)):
+        raise ValueError("the file holds no finite points")
 
 
-def described(count: int, dropped: int, is_mesh: bool) -> str:
-    what = "vertices of a mesh, not samples of its surface" if is_mesh else "points"
+def described(count: int, what: str, dropped: int) -> str:
     return f"{count:,} {what}" + (f"; {dropped:,} left out as not finite" if dropped else "")
 
 

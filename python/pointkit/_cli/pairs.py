@@ -46,4 +46,7 @@ def find_pairs(predictions: Path, truths: Path) -> list[Pair]:
         pairs.setdefault(name, Pair(name, [], [])).predictions.append(path)
     for name, path in _clouds(str(truths.absolute())):
         pairs.setdefault(name, Pair(name, [], [])).truths.append(path)
+    for files in (side for pair in pairs.values() for side in (pair.predictions, pair.truths)):
+        if others := [path for path in files if not path.lower().endswith(".stl")]:
+            files[:] = others  # as release 0.1.0 paired them, which read no STL
     return sorted(pairs.values())

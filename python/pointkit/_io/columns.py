@@ -1,30 +1,27 @@
 """From the columns of a file to those that were asked for."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from pointkit._calls.description import Array
 
 XYZ = ("x", "y", "z")
+NORMAL = ("nx", "ny", "nz")
+RGB = ("red", "green", "blue")
+MOST_COLUMNS = 65_536
 
 _SYNONYMS = {
     **dict.fromkeys(("easting", "east", "e"), "x"),
     **dict.fromkeys(("northing", "north", "n"), "y"),
     **dict.fromkeys(("elevation", "height", "up"), "z"),
     **{f"points:{number}": axis for number, axis in enumerate(XYZ)},  # ParaView's
-    **{colour[0]: colour for colour in ("red", "green", "blue")},
+    **{name: colour for colour in RGB for name in (colour[0], f"diffuse_{colour}")},
+    **{name: f"n{axis}" for axis in XYZ for name in (f"normal_{axis}", f"normal{axis}")},
 }
 
 # What follows x, y and z in a file without names, by its number of columns.
 _USUAL = {4: "intensity", 5: "intensity ring", 6: "red green blue", 7: "intensity red green blue"}
-_MOST_ROUNDING = 1e-4  # in the file's unit
-
-
-class Cloud(NamedTuple):
-    points: Array
-    is_mesh: bool = False
 
 
 def plain(name: str) -> str:
@@ -43,17 +40,16 @@ def check_not_transposed(rows: int, columns: int) -> None:
         raise ValueError(f"its shape is {rows, columns}; transpose it, so that each row is a point")
 
 
-def as_declared(table: dict[str, Array], kinds: Mapping[str, Any]) -> dict[str, Array]:
-    """Columns of text, read as float64, in float32 where their declared type fits it."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        narrow = {
-            n: table[n].astype(np.float32) for n in kinds if np.can_cast(kinds[n], np.float32)
-        }
-        # Some tools declare survey coordinates as float, and write all their digits.
-        loses = any(
-            (np.abs(narrow[n] - table[n]) > _MOST_ROUNDING).any() for n in XYZ if n in narrow
-        )
-    return table if loses else table | narrow
+def check_width(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise ValueError(f"it has {columns:,} columns, but the limit is {MOST_COLUMNS:,}")
+
+
+def spread(name: str, values: Array) -> list[tuple[str, Array]]:
+    """The columns of a field that has several values for each point."""
+    if values.shape[1] == 1:
+        return [(name, values[:, 0])]
+    return [(f"{name}__{number:04}", column) for number, column in enumerate(values.T)]
 
 
 def places(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
@@ -65,26 +61,14 @@ def places(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
                 break
         if len(matches) != 1:
             how_many = "more than one" if matches else "no"
-            raise ValueError(f"it has {how_many} column {name!r} among {', '.join(names)}")
+            raise ValueError(f"it has {how_many} column {name!r} among {', '.join(names):.600}")
         found += matches
     return found
 
 
 def side_by_side(columns: Sequence[Array]) -> Array:
     """float32 if the coordinates are, and it holds the other columns exactly."""
-    for column in columns:
-        if column.ndim != 1 or column.dtype.kind not in "biuf":
-            raise ValueError(
-                f"a column must have one number for each point, but has {column.dtype}"
-            )
     is_single = all(c.dtype.kind == "f" and c.itemsize == 4 for c in columns[:3])
     is_single &= all(np.can_cast(c.dtype, np.float32) for c in columns[3:])
-    return np.stack(columns, axis=1, dtype=np.float32 if is_single else np.float64)
-
-
-def pick(table: Any, wanted: Sequence[str]) -> Array:
-    """From a dict of columns, a structured array, or a plain 2-D one."""
-    if isinstance(table, np.ndarray) and table.dtype.names is None:
-        table = dict(zip(usual_names(table.shape[1]), table.T, strict=True))
-    names = list(table if isinstance(table, dict) else table.dtype.names)
-    return side_by_side([np.asarray(table[names[at]]) for at in places(names, wanted)])
+    with np.errstate(invalid="ignore"):  # a packed colour can be a signalling NaN
+        return np.stack(columns, axis=1, dtype=np.float32 if is_single else np.float64)

@@ -9,13 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pointkit._io.columns import XYZ, plain, usual_names
+from pointkit._io.numbers import NOT_FINITE
 
 _MOST_TITLE_LINES = 100
+_LONGEST_LINE = 1_000_000
 _SEPARATORS = (";", "\t", ",", "|", None)  # the last is any white space
 _BLANK = ' \t\n,;|"\ufeff\x1a'
 _SPREADSHEET_ERROR = r"#N/A|#[A-Z/0]+[!?]|#{3,}(?=[,;|\t][-+.\d#])"
 _COMMENT = re.compile(rf"\s*(?!{_SPREADSHEET_ERROR})(//|#)")
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+_NUMBER = re.compile(
+    rf"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity|{NOT_FINITE})", re.I
+)
 # What stands where a number belongs: one with its thousands set off, or a mark for a missing one.
 _VALUE = re.compile(
     rf"{_NUMBER.pattern}|[-+]?\d+([\s'.,]\d+)+|n/?a|null|none|[-?]|#+|{_SPREADSHEET_ERROR}", re.I
@@ -43,7 +47,8 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
-    row = np.loadtxt([line], str, delimiter=separator, quotechar='"', comments=None, ndmin=1)
+    # As objects: for text, NumPy would make room for 50,000 such rows.
+    row = np.loadtxt([line], object, delimiter=separator, quotechar='"', comments=None, ndmin=1)
     return [cell.strip() for cell in row.tolist()]
 
 
@@ -55,7 +60,11 @@ def _values(cells: Iterable[str]) -> int:
     return sum(bool(_VALUE.fullmatch(cell)) for cell in cells)
 
 
-def _best_separator(line: str) -> str | None:
+def _best_separator(line: str, heading: str = "") -> str | None:
+    for separator in ";\t,|":  # the header's, though empty cells may hide it in this row
+        cells = _cells(line, separator)
+        if 1 < len(cells) == len(_cells(heading or "-", separator)) and "" in cells:
+            return separator
     for separator in ";\t":  # at spaces or commas, a cell such as 1 234,5 would fall apart
         cells = _cells(line, separator)
         if _values(cells) >= max(len(XYZ), _numbers(cells) + 1):
@@ -89,6 +98,12 @@ def count_in(line: str) -> int | None:
     return int(bare) if bare.isdecimal() else None
 
 
+def _is_mostly_empty_row(line: str, heading: str) -> bool:
+    """Such as pandas' "0,,,". CloudCompare, which has a count line, puts // before its header."""
+    is_as_wide = any(0 < line.count(mark) == heading.count(mark) for mark in ";\t,|")
+    return is_as_wide and not _COMMENT.match(heading)
+
+
 def is_comment(number: int, line: str, header: list[str]) -> bool:
     if not _COMMENT.match(line):
         return False
@@ -108,14 +123,19 @@ def find_layout(path: Path) -> Layout | None:
     for number, line in islice(numbered_lines(path), _MOST_TITLE_LINES + 1):
         if "\0" in line:
             raise ValueError("it is binary or UTF-16; save it as UTF-8 text")
+        if len(line) > _LONGEST_LINE:
+            raise ValueError(
+                f"line {number} has more than {_LONGEST_LINE:,} characters; if it is a whole axis, "
+                "transpose it, so that each row is a point"
+            )
         if set(XYZ) <= set(map(plain, names := _names(line))):
             header, heading = names, line
-        elif (count := count_in(line)) is not None:
+        elif (count := count_in(line)) is not None and not _is_mostly_empty_row(line, heading):
             promised = count
         elif is_comment(number, line, header):
             above = line
         else:
-            separator = _best_separator(line)
+            separator = _best_separator(line, heading)
             if _is_row(_cells(line, separator), separator, header):
                 names, has_header = _columns(number, line, separator, heading, above)
                 return Layout(number, separator, names, has_header, promised)

@@ -1,93 +1,170 @@
-"""trimesh reads the header, and NumPy the vertices.
+"""The body of a PLY file. Text is turned into float64 first, and then read as binary is."""
 
-trimesh's own loader refuses binary faces that differ in their corners, and misses cut-off text.
-"""
-
-import io
-from collections.abc import Sequence
-from itertools import islice
+from array import array
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from struct import Struct
+from typing import Any
 
 import numpy as np
 
 from pointkit._calls.description import Array
-from pointkit._extras import need
-from pointkit._io.columns import Cloud, as_declared, pick
-from pointkit._io.damage import check_count, parsing
-
-_LIST = ", ($LIST,)"  # trimesh puts this between the types of a list's length and of its items
-
-
-def _sizes(element: Any) -> list[list[int]]:
-    """The bytes of each property, or of a list's length and then of one item."""
-    return [
-        [np.dtype(t).itemsize for t in kind.split(_LIST)] for kind in element["properties"].values()
-    ]
+from pointkit._io.columns import check_width, spread
+from pointkit._io.damage import spare_rows
+from pointkit._io.numbers import as_declared, lines_of_numbers
+from pointkit._io.ply_header import Element, Header, Property, read_header
+from pointkit._io.stored import Polygons, Stored
 
 
-def _end_of(element: Any, body: bytes, at: int) -> int:
-    sizes = _sizes(element)
-    if all(len(size) == 1 for size in sizes):
-        return at + int(element["length"]) * sum(size for (size,) in sizes)
-    is_big = next(iter(element["properties"].values())).startswith(">")
-    for _ in range(min(element["length"], len(body))):
-        for size, *item in sizes:
-            length = int.from_bytes(body[at : at + size], "big" if is_big else "little")
-            at += size + length * sum(item)
-    return at
+def _struct_code(dtype: np.dtype[Any]) -> str:
+    return {"l": "q", "L": "Q"}.get(dtype.char, dtype.char)  # a long has 32 bits there
 
 
-def _binary_vertices(file: BinaryIO, before: list[Any], vertex: Any, after: list[Any]) -> Array:
-    body, start = file.read(), 0
-    for element in before:
-        start = _end_of(element, body, start)
-    dtype = np.dtype(list(vertex["properties"].items()))
-    room = max(len(body) - start, 0)
-    if not after or room < vertex["length"] * dtype.itemsize:
-        check_count(room // dtype.itemsize, vertex["length"], "vertices")
-    least = vertex["length"] * dtype.itemsize
-    for element in after:  # not walked, which would take seconds: a face has three corners or more
-        for name, (size, *item) in zip(element["properties"], _sizes(element), strict=True):
-            least += element["length"] * (size + 3 * sum(item) * name.startswith("vertex_ind"))
-    if room < least:
-        raise ValueError("it ends before the last of the faces that its header promises")
-    return np.frombuffer(body, dtype, vertex["length"], start)
+class _Body:
+    """A property's *places* are the offsets of its values or lists, as a slice or an array."""
 
-
-def _text_vertices(
-    file: BinaryIO, before: list[Any], vertex: Any, after: list[Any]
-) -> dict[str, Array]:
-    kinds, skipped = vertex["properties"], sum(element["length"] for element in before)
-    with io.TextIOWrapper(file, errors="replace") as text, parsing("PLY file"):
-        lines = filter(str.strip, text)
-        rows = np.empty((0, len(kinds)))
-        if listed := list(islice(lines, skipped, skipped + vertex["length"])):
-            rows = np.loadtxt(listed, ndmin=2)
-        table = dict(zip(kinds, rows.T, strict=True))
-        left = sum(1 for _ in lines)
-    check_count(len(rows) + (0 if after else left), vertex["length"], "vertices")
-    check_count(left, sum(element["length"] for element in after), "faces")
-    return as_declared(table, kinds)
-
-
-def read_ply(path: Path, wanted: Sequence[str]) -> Cloud:
-    library = need("trimesh.exchange.ply", "io", "reading PLY")
-    with path.open("rb") as file:
-        with parsing("PLY header with vertices"):
-            elements, is_text, _ = library._parse_header(file)
-            vertex, place = elements["vertex"], list(elements).index("vertex")
-        if not vertex["properties"] or any(_LIST in kind for kind in vertex["properties"].values()):
-            raise ValueError("its vertices must have properties, and none that is a list")
-        if any(element["length"] < 0 for element in elements.values()):
-            raise ValueError("its header has a negative count")
-        in_order = list(elements.values())
-        after = [
-            element
-            for element in in_order[place + 1 :]
-            if element["length"] and element["properties"]
-        ]
-        table = (_text_vertices if is_text else _binary_vertices)(
-            file, in_order[:place], vertex, after
+    def __init__(self, content: memoryview, header: Header) -> None:
+        self.is_text, self.byte_order, self.content = (
+            not header.byte_order,
+            header.byte_order,
+            content,
         )
-    return Cloud(pick(table, wanted), elements.get("face", {}).get("length", 0) > 0)
+        self.row_ends: Array = None
+        if self.is_text:
+            numbers, widths = lines_of_numbers(bytes(content))
+            self.content = numbers.view(np.uint8).data
+            # A row may be wrapped. But MeshLab can end a face's line with values that it has not
+            # declared, so where each row has a line, the lines decide.
+            if len(widths) == sum(each.rows for each in header.elements if each.properties):
+                self.row_ends = widths.cumsum() * numbers.itemsize
+
+    def type_of(self, kind: str) -> np.dtype[Any]:
+        return np.dtype("f8" if self.is_text else self.byte_order + kind)
+
+    def values(self, kind: str, places: Any) -> Array:
+        dtype = self.type_of(kind)
+        starts = max(len(self.content) - dtype.itemsize + 1, 0)
+        return np.ndarray(starts, dtype, self.content, strides=(1,))[places]
+
+    def lists(self, of: Property, places: Any) -> Polygons:
+        lengths = self.values(of.length_kind, places).astype(np.int64)
+        step, starts = self.type_of(of.kind).itemsize, np.r_[places]
+        starts = (
+            starts + self.type_of(of.length_kind).itemsize - (lengths.cumsum() - lengths) * step
+        )
+        items = starts.repeat(lengths) + step * np.arange(lengths.sum())
+        return Polygons(lengths, self.values(of.kind, items))
+
+    def locate(self, element: Element, start: int) -> tuple[list[Any], int]:
+        """The places of each property, and the element's end."""
+        if not (element.rows and element.properties):
+            return [slice(0, 0)] * len(element.properties), start
+        ends = None
+        if self.row_ends is not None:
+            ends = self.row_ends[self.row_ends.searchsorted(start, "right") :][: element.rows]
+        # Most often all rows are as long as the first, and need not be walked.
+        (first,), end = self._walk(element, 1, start, ends)
+        size = element.rows * (end - start)
+        places = [slice(at, at + size, end - start) for at in first.tolist()]
+        if start + size <= len(self.content):
+            pairs = zip(element.properties, places, strict=True)
+            lengths = [self.values(p.length_kind, at) for p, at in pairs if p.length_kind]
+            lengths += [] if ends is None else [np.diff(ends, prepend=start)]
+            if all((each == each[0]).all() for each in lengths):
+                return places, start + size
+        table, end = self._walk(element, element.rows, start, ends)
+        return list(table.T), end
+
+    def _walk(self, element: Element, rows: int, at: int, ends: Array) -> tuple[Array, int]:
+        steps = [
+            (
+                Struct((self.byte_order or "=") + _struct_code(self.type_of(length)))
+                if length
+                else None,
+                self.type_of(kind).itemsize,
+            )
+            for _, kind, length in element.properties
+        ]
+        content, places = self.content, array("q")
+        cut = ValueError(f"it ends before the {element.rows:,} rows of {element.name!r:.50} do")
+        if at + rows * sum(length.size if length else size for length, size in steps) > len(
+            content
+        ):
+            raise cut
+        for row in range(rows):
+            for length, size in steps:
+                places.append(at)
+                if length is None:
+                    at += size
+                    continue
+                if at + length.size > len(content):
+                    raise cut
+                (items,) = length.unpack_from(content, at)
+                if not 0 <= items <= len(content) or items % 1:
+                    raise ValueError(f"a list of {element.name!r:.50} has the length {items}")
+                at += length.size + int(items) * size
+            if ends is not None:
+                if at > ends[row] or (at < ends[row] and element.name == "vertex"):
+                    raise ValueError(
+                        f"row {row + 1:,} of {element.name!r:.50} does not have the values that "
+                        "its header lists"
+                    )
+                at = int(ends[row])
+        if at > len(content):
+            raise cut
+        return np.frombuffer(places, np.int64).reshape(rows, -1), at
+
+
+def _columns(body: _Body, vertex: Element, places: list[Any]) -> Iterator[tuple[str, Array, str]]:
+    for each, at in zip(vertex.properties, places, strict=True):
+        if not each.length_kind:
+            yield each.name, body.values(each.kind, at), each.kind
+            continue
+        lengths, items = body.lists(each, at)
+        if len(items) and (lengths == lengths[0]).all():
+            check_width(int(lengths[0]))
+            for name, column in spread(each.name, items.reshape(len(lengths), -1)):
+                yield name, column, each.kind
+
+
+def _faces(body: _Body, element: Element, places: list[Any]) -> Polygons:
+    pairs = zip(element.properties, places, strict=True)
+    lists = [
+        (p, at) for p, at in pairs if p.length_kind and p.name.lower().startswith("vertex_ind")
+    ]
+    if not lists:
+        raise ValueError("its faces have no list vertex_indices")
+    found = body.lists(*lists[0])
+    if element.name == "face":
+        return found
+    # Any three corners in a row are a triangle, and -1 starts another strip.
+    strips = np.insert(found.corners.astype(np.float64), found.sizes.cumsum(), -1)
+    triangles = np.stack([strips[:-2], strips[1:-1], strips[2:]], axis=1)
+    order = np.arange(len(strips))
+    is_reversed = (order - np.maximum.accumulate(np.where(strips == -1, order + 1, 0)))[
+        :-2
+    ] % 2 == 1
+    triangles[is_reversed] = triangles[is_reversed, ::-1]
+    triangles = triangles[(triangles != -1).all(axis=1)]
+    return Polygons(np.full(len(triangles), 3), triangles.ravel())
+
+
+def read_ply(path: Path) -> Stored:
+    content = path.read_bytes()
+    header = read_header(content)
+    if [element.name for element in header.elements].count("vertex") != 1:
+        raise ValueError("its header must have one element 'vertex'")
+    body = _Body(memoryview(content)[header.size :], header)
+    end, columns, faces, row_size = 0, [], None, 0
+    for element in header.elements:
+        places, end = body.locate(element, end)
+        if element.name == "vertex":
+            columns = list(_columns(body, element, places))
+            row_size = sum(column.itemsize for _, column, _ in columns)
+        elif element.name in ("face", "tristrips") and element.rows and element.properties:
+            faces = partial(_faces, body, element, places)
+    rest = bytes(body.content[end:])
+    if rest if body.is_text else spare_rows(rest, row_size):
+        raise ValueError("it holds more than its header promises")
+    return Stored.named(as_declared(columns) if body.is_text else [c[:2] for c in columns], faces)

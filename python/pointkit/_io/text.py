@@ -1,12 +1,16 @@
 """Reads the numbers of a table, with NumPy."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pointkit._calls.description import Array
-from pointkit._io.columns import Cloud, check_not_transposed, places
+from pointkit._io.columns import check_not_transposed
 from pointkit._io.layout import (
     AmbiguousLineError,
     Layout,
@@ -15,6 +19,8 @@ from pointkit._io.layout import (
     is_comment,
     numbered_lines,
 )
+from pointkit._io.numbers import respelled
+from pointkit._io.stored import Stored
 
 _DECIMAL_COMMA = str.maketrans(",.", ".,")
 _FEWEST_NUMBERED_ROWS = 10
@@ -40,15 +46,29 @@ class _Rows:
                 yield self.line.translate(_DECIMAL_COMMA) if self.decimal_comma else self.line
 
 
-def _load(path: Path, layout: Layout, chosen: list[int]) -> Array:
+def _number_or_gap(cell: str) -> float:
+    """pandas leaves the cell of a NaN empty."""
+    return float(respelled(cell.strip()).replace("_", " ") or "nan")  # Python would allow 1_000
+
+
+def _load(path: Path, layout: Layout, chosen: list[int]) -> list[Array]:
     # The other columns are read too, as one letter, so that a row with a cell missing is an error.
     dtype = [(str(at), "f8" if at in chosen else "U1") for at in range(len(layout.names))]
     failures = []
-    for decimal_comma in (False,) if layout.separator == "," else (False, True):
+    marks = (False,) if layout.separator == "," else (False, True)
+    slowly: Any = dict.fromkeys(chosen, _number_or_gap)
+    for converters, decimal_comma in product((None, slowly), marks):
         rows = _Rows(path, layout, decimal_comma)
         try:
             table = np.loadtxt(
-                iter(rows), dtype, delimiter=layout.separator, quotechar='"', comments=None, ndmin=1
+                iter(rows),
+                dtype,
+                delimiter=layout.separator,
+                quotechar='"',
+                comments=None,
+                ndmin=1,
+                converters=converters,
+                encoding=None,
             )
         except AmbiguousLineError:
             raise
@@ -59,7 +79,7 @@ def _load(path: Path, layout: Layout, chosen: list[int]) -> Array:
             raise ValueError(
                 f"its count line promises {rows.promised:,} points, but it holds {len(table):,}"
             )
-        return np.stack([table[str(at)] for at in chosen], axis=1)
+        return [table[str(at)] for at in chosen]
     number, line = max(failures)
     raise ValueError(
         f"line {number} should have {len(dtype)} cells, with plain numbers and one kind of "
@@ -70,13 +90,15 @@ def _load(path: Path, layout: Layout, chosen: list[int]) -> Array:
 def _check_guess(path: Path, layout: Layout, points: Array) -> None:
     """For a table without a header, whose rows can show that it is not what it seems."""
     check_not_transposed(len(points), len(layout.names))
+    line = next(line for number, line in numbered_lines(path) if number == layout.first_line)
+    if np.isnan(points).all(axis=0).any() and re.search(r"(^|[,;|\t]) *[,;|\t]", line):
+        raise ValueError("one of its first three columns is empty; add a header that names x, y, z")
     first, steps = points[:, 0], np.diff(points[:, 0])
     has_fractions = (np.modf(points[:, :3])[0] != 0).any()
     if any(layout.names[3:]) and len(points) >= _FEWEST_NUMBERED_ROWS:
         are_ids = (steps > 0).all() and (first == np.round(first)).all() and has_fractions
         if are_ids or (steps == 1).all():
             raise ValueError("its first column counts the rows; add a header, such as 'id x y z'")
-    line = next(line for number, line in numbered_lines(path) if number == layout.first_line)
     numbering = map(str, range(len(layout.names)))
     if has_fractions and layout.separator and line.strip() == layout.separator.join(numbering):
         raise ValueError(
@@ -85,12 +107,15 @@ def _check_guess(path: Path, layout: Layout, points: Array) -> None:
         )
 
 
-def read_text(path: Path, wanted: Sequence[str]) -> Cloud:
-    layout = find_layout(path)
-    if layout is None:
-        return Cloud(np.empty((0, len(wanted))))
-    points = _load(path, layout, places(layout.names, wanted))
+def _columns(path: Path, layout: Layout, chosen: list[int]) -> list[Array]:
+    columns = _load(path, layout, chosen)
     if not layout.has_header:
         with np.errstate(invalid="ignore"):
-            _check_guess(path, layout, points)
-    return Cloud(points)
+            _check_guess(path, layout, np.stack(columns[:3], axis=1))
+    return columns
+
+
+def read_text(path: Path) -> Stored:
+    if layout := find_layout(path):
+        return Stored(layout.names, partial(_columns, path, layout))
+    return Stored((), None)

@@ -12,21 +12,12 @@ import numpy as np
 
 from pointkit._calls.arguments import refuse_masked
 from pointkit._calls.description import Array
-from pointkit._extras import need
-from pointkit._io.columns import XYZ, pick
-from pointkit._io.read import TEXT_SUFFIXES
-
-_PLY_TYPES = {
-    "i1": "char",
-    "u1": "uchar",
-    "i2": "short",
-    "u2": "ushort",
-    "i4": "int",
-    "u4": "uint",
-    "f4": "float",
-    "f8": "double",
-}
-_FINEST_LAS_SCALE = 1e-9
+from pointkit._io.columns import XYZ, side_by_side
+from pointkit._io.damage import naming
+from pointkit._io.las_writer import write_las
+from pointkit._io.ply_header import TYPE_NAMES
+from pointkit._io.read import LAS_SUFFIXES, TEXT_SUFFIXES
+from pointkit._io.stored import Survey
 
 
 def refuse_protected(path: Path) -> None:
@@ -54,15 +45,14 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def _write_ply(path: Path, table: Array) -> None:
-    # trimesh would round the coordinates to float32.
     kinds = {name: table.dtype[name].str[1:] for name in table.dtype.names}
     for name, kind in kinds.items():
-        if kind not in _PLY_TYPES:
+        if kind not in TYPE_NAMES:
             if np.abs(table[name].astype(np.float64)).max(initial=0) >= 2**53:
                 raise ValueError(f"PLY has no type that holds the integers of {name}")
             kinds[name] = "f8"
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(table)}"]
-    header += [f"property {_PLY_TYPES[kind]} {name}" for name, kind in kinds.items()]
+    header += [f"property {TYPE_NAMES[kind]} {name}" for name, kind in kinds.items()]
     with path.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode())
         file.write(table.astype([(name, f"<{kind}") for name, kind in kinds.items()], copy=False))
@@ -70,7 +60,7 @@ def _write_ply(path: Path, table: Array) -> None:
 
 def _write_npy(path: Path, table: Array) -> None:
     with path.open("wb") as file:  # given a name, NumPy would add .npy to .NPY
-        np.save(file, pick(table, XYZ) if table.dtype.names == XYZ else table)
+        np.save(file, side_by_side([table[a] for a in XYZ]) if table.dtype.names == XYZ else table)
 
 
 def _write_text(path: Path, table: Array) -> None:
@@ -83,57 +73,20 @@ def _write_text(path: Path, table: Array) -> None:
             print(len(table), file=file)
         # Text is read as float64, so it gets the shortest digits that give the same float64.
         wide = [(n, "f8" if table.dtype[n].kind == "f" else table.dtype[n]) for n in names]
-        np.savetxt(file, table.astype(wide), "%s", separator)
-
-
-def _write_las(path: Path, table: Array) -> None:
-    laspy = need("laspy", "io", "writing LAS")
-    if path.suffix.lower() == ".laz":
-        need("lazrs", "io", "writing LAZ")
-    points = pick(table, XYZ).astype(np.float64)
-    if not np.isfinite(points).all():
-        raise ValueError("LAS cannot hold points that are not finite")
-    names = table.dtype.names[3:]
-    has_colour = bool({"red", "green", "blue"} & set(names))
-    header = laspy.LasHeader(version="1.4", point_format=7 if has_colour else 6)
-    if len(points):
-        header.offsets = np.round(points.min(0) / 2 + points.max(0) / 2)
-        steps = np.abs(points - header.offsets).max(0) / 2e9  # coordinates are 32-bit integers
-        header.scales = 10 ** np.ceil(np.log10(np.maximum(steps, _FINEST_LAS_SCALE)))
-    standard = {info.name: info for info in header.point_format.dimensions}
-    header.add_extra_dims(
-        [laspy.ExtraBytesParams(n, table.dtype[n]) for n in names if n not in standard]
-    )
-    data = laspy.LasData(header)
-    data.x, data.y, data.z = points.T
-    for name in names:
-        column, info = table[name], standard.get(name)
-        if info and name != "gps_time":
-            if not np.array_equal(
-                column, np.clip(np.round(column.astype(float)), info.min, info.max)
-            ):
-                raise ValueError(
-                    f"LAS keeps {name} as whole numbers from {info.min} to {info.max}; scale it, "
-                    "or give it another name"
-                )
-            column = column.astype(np.int32)
-        data[name] = column
-    data.write(path)
+        with np.errstate(invalid="ignore"):  # a packed colour can be a signalling NaN
+            np.savetxt(file, table.astype(wide), "%s", separator)
 
 
 _WRITERS: dict[str, Callable[[Path, Array], None]] = {
     ".ply": _write_ply,
     ".npy": _write_npy,
-    ".las": _write_las,
-    ".laz": _write_las,
     **dict.fromkeys(TEXT_SUFFIXES, _write_text),
 }
 
 
-def writer_for(path: Path) -> Callable[[Path, Array], None]:
-    if path.suffix.lower() not in _WRITERS:
-        raise ValueError(f"{path}: expected a file that ends in one of {', '.join(_WRITERS)}")
-    return _WRITERS[path.suffix.lower()]
+def check_writable(path: Path) -> None:
+    if path.suffix.lower() not in (known := (*_WRITERS, *LAS_SUFFIXES)):
+        raise ValueError(f"{path}: expected a file that ends in one of {', '.join(known)}")
 
 
 def _numbers(name: str, value: Any) -> Array:
@@ -180,17 +133,23 @@ def _as_table(points: Any, fields: Mapping[str, Any]) -> Array:
     return table
 
 
+def write_cloud(path: Path, points: Array, fields: Mapping[str, Array], survey: Survey) -> None:
+    check_writable(path)
+    table = _as_table(points, fields)
+    with naming(path), replacing(path) as draft:
+        if path.suffix.lower() in LAS_SUFFIXES:
+            write_las(draft, table, survey)
+        else:
+            _WRITERS[path.suffix.lower()](draft, table)
+
+
 def write_points(
     path: str | PathLike[str], points: Array, *, fields: Mapping[str, Array] | None = None
 ) -> None:
     """Write (N, 3) points as PLY, NPY, LAS, LAZ or text. A file is replaced only by a complete one.
 
     Args:
-        fields: further columns by name, each (N,).
+        fields: further columns by name, each (N,). LAS keeps colours in 16 bits, so `red`, `green`
+            and `blue` of type uint8 are multiplied by 256 there.
     """
-    write, table = writer_for(Path(path)), _as_table(points, {} if fields is None else fields)
-    try:
-        with replacing(Path(path)) as draft:
-            write(draft, table)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    write_cloud(Path(path), points, {} if fields is None else fields, Survey())

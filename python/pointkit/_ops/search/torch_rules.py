@@ -129,7 +129,7 @@ def _loss_by_pairs(examples: Examples) -> Results:
         return examples.split(examples.run(folded))
     pairs = examples.shape("x_counts" if form == "stacked" else "x")[0]
     counted = have_both_sides(Call(**examples.arguments | folded)).reshape(examples.size, pairs)
-    divisors = counted.sum(1).clamp(min=1) if reduction == "mean" else 1
+    divisors: Any = counted.sum(1).clamp(min=1) if reduction == "mean" else 1
     if "grad_loss" in folded:
         folded["grad_loss"] = (folded["grad_loss"] / divisors).repeat_interleave(pairs)
         return examples.split(examples.run(folded))

@@ -1,0 +1,54 @@
+"""What every reader returns. The parts that take time are read only when they are asked for."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pointkit._calls.description import Array
+from pointkit._io.colours import channels_of, is_packed
+from pointkit._io.columns import places, plain, usual_names
+
+
+class Polygons(NamedTuple):
+    sizes: Array
+    corners: Array  # rows of the vertices, one polygon after the other
+
+
+class Survey(NamedTuple):
+    """What the coordinates and times of a LAS file refer to."""
+
+    projection: Sequence[Any] = ()  # its records
+    needs_old_format: bool = False  # the point formats of LAS 1.4 allow no GeoTIFF keys
+    gps_time_type: int = 0
+
+
+class Stored(NamedTuple):
+    names: Sequence[str]
+    # The columns at these places, each in its own type. A text without rows has any column.
+    load: Callable[[list[int]], list[Array]] | None
+    faces: Callable[[], Polygons] | None = None
+    survey: Callable[[], Survey] = Survey
+
+    @classmethod
+    def named(
+        cls, columns: Iterable[tuple[str, Array]], faces: Callable[[], Polygons] | None = None
+    ) -> "Stored":
+        found = list(columns)
+        taken = {plain(name) for name, _ in found}
+        packed = [(name, column) for name, column in found if is_packed(name, column)]
+        found += [each for pair in packed for each in channels_of(*pair) if each[0] not in taken]
+        return cls([name for name, _ in found], lambda at: [found[n][1] for n in at], faces)
+
+    @classmethod
+    def unnamed(cls, rows: Array, faces: Callable[[], Polygons] | None = None) -> "Stored":
+        return cls.named(zip(usual_names(rows.shape[1]), rows.T, strict=True), faces)
+
+    def columns(self, wanted: Sequence[str]) -> list[Array]:
+        columns = (
+            self.load(places(self.names, wanted)) if self.load else [np.empty(0)] * len(wanted)
+        )
+        for name, column in zip(wanted, columns, strict=True):
+            if column.ndim != 1 or column.dtype.kind not in "biuf":
+                raise ValueError(f"its column {name!r} does not have one number for each point")
+        return columns

@@ -1,0 +1,109 @@
+"""Colours, normals, labels and the coordinate system mean after downsampling what they meant."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pointkit
+from files.samples import PLY_XYZ, axes, las, laspy, pcd, ply
+from pointkit._cli import main
+
+RGB = ["red", "green", "blue"]
+PAIR = np.float32([[0, 0, 0], [0.5, 0, 0]])
+
+
+@pytest.fixture
+def downsample(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(source, content, target, fields=(), how="--voxel=1"):
+        Path(source).write_bytes(content)
+        assert main(["downsample", source, target, how, *(f"--field={f}" for f in fields)]) == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+def first_row(name, fields):
+    return pointkit.read_points(name, fields=fields)[0, 3:].tolist()
+
+
+def pair_with(kind, names, *rows):
+    properties = [*PLY_XYZ, *(f"{kind} {name}" for name in names)]
+    return ply(
+        "ascii", vertex=(properties, [[*p, *row] for p, row in zip(PAIR, rows, strict=True)])
+    )
+
+
+@pytest.mark.parametrize("target", ["b.npy", "b.ply", "b.csv", "b.las"])
+def test_a_packed_colour_is_averaged_by_channel(downsample, target):
+    packed = np.uint8([[0, 9, 200, 255], [2, 11, 130, 255]]).view("f4")  # both are NaN
+    downsample("a.pcd", pcd("binary", [*axes(PAIR), ("rgb", packed)]), target, ["rgb"])
+    scale = 256 if target == "b.las" else 1
+    assert first_row(target, RGB) == [165 * scale, 10 * scale, scale]
+    if target == "b.npy":
+        assert np.load(target)["rgb"].tobytes() == bytes([1, 10, 165, 255])
+
+
+@pytest.mark.parametrize("names", [RGB, ["R", "G", "B"], [f"diffuse_{name}" for name in RGB]])
+@pytest.mark.parametrize(("kind", "scale"), [("uchar", 256), ("ushort", 1), ("float", 1)])
+def test_only_colours_whose_type_is_a_byte_are_scaled_for_las(downsample, names, kind, scale):
+    said = downsample("a.ply", pair_with(kind, names, [255, 2, 0], [255, 4, 0]), "b.las", names)
+    assert [laspy.read("b.las")[name][0] for name in RGB] == [255 * scale, 3 * scale, 0]
+    assert ("not scaled" in said) == (kind == "float")
+
+
+def test_dark_16_bit_colours_and_shares_keep_their_type(downsample):
+    assert "16-bit" in downsample("a.las", las(red=7), "b.npy", ["red"])
+    assert np.load("b.npy")["red"].dtype == np.uint16
+    downsample("a.ply", pair_with("float", RGB, [1, 0, 0], [0, 0, 1]), "b.ply", RGB)
+    assert first_row("b.ply", RGB) == [0.5, 0, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("other", "mean"),
+    [([0, 1, 0], [0.5**0.5, 0.5**0.5, 0]), ([-1, 0, 0], [1, 0, 0]), ([np.nan] * 3, [1, 0, 0])],
+)
+def test_normals_stay_unit_vectors(downsample, other, mean):
+    content = pair_with("float", ["normal_x", "normal_y", "normal_z"], [1, 0, 0], other)
+    downsample("a.ply", content, "b.ply", ["nx", "ny", "nz"])
+    assert first_row("b.ply", ["nx", "ny", "nz"]) == pytest.approx(mean)
+
+
+def test_a_large_label_is_kept_exactly(downsample):
+    labels = np.uint64([[2**60 + 1], [5]])
+    downsample("a.pcd", pcd("binary", [*axes(PAIR), ("label", labels)]), "b.npy", ["label"])
+    assert np.load("b.npy")["label"].tolist() == [2**60 + 1]
+
+
+WKT = laspy.VLR("LASF_Projection", 2112, "", b'PROJCS["a zone"]\0')
+KEYS = laspy.VLR("LASF_Projection", 34735, "", np.uint16([1, 1, 0, 1, 3072, 0, 1, 32633]).tobytes())
+
+
+@pytest.mark.parametrize("target", ["b.las", "b.laz"])
+@pytest.mark.parametrize(
+    ("point_format", "where", "record"),
+    [(3, "records", KEYS), (7, "records", WKT), (7, "extended", WKT)],
+)
+def test_the_coordinate_system_is_kept_or_its_loss_is_said(
+    downsample, target, point_format, where, record
+):
+    content = las(point_format, **{where: [record]}, classification=2)
+    assert "coordinate" not in downsample("a.las", content, target, ["classification"], "--count=9")
+    header = laspy.read(target).header
+    (kept,) = header.vlrs.get_by_id("LASF_Projection")
+    assert (kept.record_id, kept.record_data_bytes()) == (record.record_id, record.record_data)
+    assert header.global_encoding.wkt == (header.point_format.id >= 6) == (record is WKT)
+    assert header.global_encoding.gps_time_type == laspy.header.GpsTimeType.STANDARD
+    said = downsample("a.las", content, "b.ply")
+    assert "Left out: the coordinate system" in said
+    assert "Left out: intensity, return_number" in said
+
+
+@pytest.mark.parametrize(("fields", "number"), [({}, 1), ({"return_number": [3, 3]}, 3)])
+def test_a_written_las_meets_version_1_4(tmp_path, fields, number):
+    pointkit.write_points(tmp_path / "a.las", PAIR, fields=fields)
+    content = (tmp_path / "a.las").read_bytes()
+    assert (content[104], content[6] & 16, content[375 + 14]) == (6, 16, number * 0x11)
+    assert laspy.read(tmp_path / "a.las").header.number_of_points_by_return[number - 1] == 2
