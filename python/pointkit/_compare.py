@@ -44,6 +44,11 @@ class Comparison(_Scores):
 
     normal_consistency: float | None = None
 
+    def _replace(self, /, **changes: Any) -> "Comparison":
+        changed = super()._replace(**changes)
+        changed.normal_consistency = self.normal_consistency
+        return changed
+
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, normal_consistency={self.normal_consistency})"
 

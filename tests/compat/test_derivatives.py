@@ -16,8 +16,6 @@ from pointkit.compat import (
 from support.derivatives import assert_has_every_derivative, assert_maps_like_a_loop
 from support.tensors import normal
 
-pytestmark = pytest.mark.filterwarnings("ignore:There is a performance drop")
-
 FIRST, SECOND = torch.tensor([1, 3], dtype=torch.int32), torch.tensor([4, 2], dtype=torch.int32)
 ROWS = torch.tensor([2, 0, 2, 2, 0, 3])
 TABLE = torch.tensor([[0, 5, 1], [2, 2, 3], [4, 0, 1], [5, 3, 3]])

@@ -171,6 +171,7 @@ def test_pooling_takes_only_the_sites_that_are_there(device):
 
 
 @pytest.mark.parametrize("cells", [[0, 1, 4], [1, 1, 2, 9]])
+@pytest.mark.skipif(torch.__version__ < "2.5", reason="cannot trace copy.copy")
 def test_compiled_layers_take_whatever_eager_ones_do(cells):
     network = ours.SparseSequential(
         ours.SubMConv1d(1, 2, 3),

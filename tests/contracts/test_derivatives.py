@@ -16,10 +16,7 @@ from support.derivatives import (
 )
 from support.tensors import FORMS, leaves, normal
 
-pytestmark = [
-    pytest.mark.usefixtures("deterministic"),
-    pytest.mark.filterwarnings("ignore:There is a performance drop"),
-]
+pytestmark = pytest.mark.usefixtures("deterministic")
 
 
 def records(keep):

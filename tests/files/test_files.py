@@ -349,3 +349,8 @@ def test_empty_cells_are_nan_as_pandas_writes_them(read, separator, has_index):
         lines = [",x,y,z", "0,,,", *(f"{n},{line}" for n, line in enumerate(lines[1:], 1))]
     expected = [[np.nan] * 3] * has_index + [[1.5, np.nan, 3], [4, np.nan, np.nan], [np.nan, 8, 9]]
     np.testing.assert_array_equal(read("a.csv", "\n".join(lines).replace(",", separator)), expected)
+
+
+def test_a_header_holds_though_the_first_row_ends_in_empty_cells(read):
+    found = read("a.csv", "time,ring,i,x,y,z\n0.1,5,0,,,\n0.2,5,9,1.5,2.5,3.5")
+    np.testing.assert_array_equal(found, [[np.nan] * 3, [1.5, 2.5, 3.5]])

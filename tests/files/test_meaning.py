@@ -107,3 +107,21 @@ def test_a_written_las_meets_version_1_4(tmp_path, fields, number):
     content = (tmp_path / "a.las").read_bytes()
     assert (content[104], content[6] & 16, content[375 + 14]) == (6, 16, number * 0x11)
     assert laspy.read(tmp_path / "a.las").header.number_of_points_by_return[number - 1] == 2
+
+
+def test_the_channels_of_a_text_get_one_type(downsample):
+    downsample("a.csv", b"x,y,z,red,green,blue\n0,0,0,255,0,1", "b.npy", RGB)
+    assert {np.load("b.npy")[name].dtype.name for name in RGB} == {"uint8"}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.pcd"])
+def test_text_may_have_a_packed_colour_as_a_whole_number(downsample, name):
+    header = b"x y z rgb\n" if name == "a.csv" else b"FIELDS x y z rgb\nPOINTS 1\nDATA ascii\n"
+    downsample(name, header + b"0 0 0 4291322930", "b.ply", ["rgb"])
+    assert first_row("b.ply", RGB) == [200, 100, 50]
+
+
+def test_other_programs_spellings_reach_the_standard_fields_of_las(downsample):
+    names = ["GpsTime", "Return Number"]
+    downsample("a.csv", b"x,y,z,GpsTime,Return Number\n0,0,0,2.5,3", "b.las", names)
+    assert first_row("b.las", ["gps_time", "return_number"]) == [2.5, 3]

@@ -46,7 +46,7 @@ def test_other_ways_to_list_faces(read):
     for name, content in [
         ("a.ply", ply("binary_big_endian", vertex=(PLY_XYZ, square), tristrips=strips)),
         ("a.obj", "v 0 0 0\nv 0 0 \\\n 1\nv 0 1 0 1\nf -3/1 -2/1\\\r\n-1/1 # a\nv 0 1 1\nf 2 -1 3"),
-        ("a.off", "# a\nCOFF4 1 0\n0 0 0 9 9 9\n0 0 1 9\n\n0 1 0\n0 1 1\n4 0 1 3 2 0.5 0.5 0.5"),
+        ("a.off", "# a\nNCOFF4 1 0\n0 0 0 9 9 9\n0 0 1 9\n\n0 1 0\n0 1 1\n4 0 1 3 2 0.5 0.5 0.5"),
     ]:
         found = read(name, content, samples=9000, fields=["nx"])
         np.testing.assert_allclose(found.mean(0), [0, 0.5, 0.5, -1], atol=0.01)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pointkit._calls.description import shape_of
 from support import EDGE_SIZES, FLOATS, INDEX_TYPES, as_tuple, hostile
 
 
@@ -56,7 +57,7 @@ class Sample:
 
 def rows_of(array):
     """A size that torch.compile must keep symbolic. The tests of errors pass what has none."""
-    return array.shape[0] if getattr(array, "ndim", 0) else 0
+    return (*shape_of(array), 0)[0]
 
 
 class Case(NamedTuple):

@@ -31,6 +31,10 @@ def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
 
 
+def shape_of(value: Any) -> tuple[int, ...]:
+    return tuple(value.shape if is_tensor(value) else np.shape(value))
+
+
 def as_tuple(results: Any) -> tuple[Any, ...]:
     """PyTorch returns a single output bare."""
     return results if isinstance(results, tuple) else (results,)

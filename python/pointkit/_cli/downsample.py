@@ -8,7 +8,7 @@ import numpy as np
 import pointkit
 from pointkit._calls.description import Array
 from pointkit._cli.files import check_has_points, check_output, described
-from pointkit._cli.merging import merge_fields, whole_type
+from pointkit._cli.merging import merge_fields, with_whole_types
 from pointkit._cli.scoring import SAMPLINGS
 from pointkit._io.colours import channels_of, is_packed
 from pointkit._io.columns import RGB, XYZ, places, plain, side_by_side
@@ -27,7 +27,10 @@ def _with_channels(fields: dict[str, Array]) -> dict[str, Array]:
 
 def _losses(stored: Stored, survey: Survey, kept: dict[str, Array], is_las: bool) -> Iterator[str]:
     used = places(stored.names, [*XYZ, *kept])
-    if left := [name for at, name in enumerate(stored.names) if name and at not in used]:
+    unpacked = set(_with_channels(kept))
+    if left := [
+        n for at, n in enumerate(stored.names) if n and at not in used and n not in unpacked
+    ]:
         yield f"Left out: {', '.join(left):.600}. Add --field NAME to keep one."
     if stored.faces:
         yield "Left out: the faces."
@@ -59,20 +62,18 @@ def run(
         check_has_points(points)
     rows = np.isfinite(points).all(axis=1)
     points, is_las = points[rows], target.suffix.lower() in LAS_SUFFIXES
-    given = {
-        name: whole_type(name, column[rows], allows_bytes=not is_las)
-        for name, column in zip(fields, columns[3:], strict=True)
-    }
+    given = {name: column[rows] for name, column in zip(fields, columns[3:], strict=True)}
+    given = with_whole_types(given, allows_bytes=not is_las)
     if count is None:
         voxels = pointkit.voxelize(points, voxel)
         fewer, kept = voxels.features, merge_fields(given, voxels.inverse)
     else:
         picks = pointkit.farthest_point_sample(points, min(count, len(points)))
         fewer, kept = points[picks], {name: column[picks] for name, column in given.items()}
-    kept = _with_channels(kept)
-    write_cloud(target, fewer, kept, survey)
+    written = {name.replace(" ", "_"): column for name, column in _with_channels(kept).items()}
+    write_cloud(target, fewer, written, survey)
     what = SAMPLINGS["vertices" if stored.faces else "points"]
     print(f"{source}: {described(len(points), what, len(rows) - len(points))}")
-    print(f"{target}: {len(fewer):,} points with {', '.join([*XYZ, *kept])}")
+    print(f"{target}: {len(fewer):,} points with {', '.join([*XYZ, *written])}")
     for loss in _losses(stored, survey, kept, is_las):
         print(loss)

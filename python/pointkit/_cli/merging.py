@@ -1,10 +1,12 @@
 """What a field's values become when points are merged, so that the field keeps its meaning."""
 
+from typing import Any
+
 import numpy as np
 
 import pointkit
 from pointkit._calls.description import Array
-from pointkit._io.colours import bytes_of, is_packed, packed_like
+from pointkit._io.colours import as_packed, bytes_of, is_packed, packed_like
 from pointkit._io.columns import NORMAL, RGB, plain
 
 _COLOURS = (*RGB, "alpha", "nir")
@@ -16,24 +18,26 @@ def _is_whole(column: Array) -> bool:
     return bool((finite == np.round(finite)).all())
 
 
-def is_untyped_colour(name: str, column: Array) -> bool:
-    """Whole numbers, as text has them, and not shares of 1. Nothing says what white is."""
-    is_colour = plain(name) in _COLOURS and column.dtype.kind == "f"
-    return is_colour and _is_whole(column) and bool((column > 1).any())
-
-
-def whole_type(name: str, column: Array, allows_bytes: bool) -> Array:
-    """Floats that are all whole become integers. Viewers want colours as bytes."""
-    is_colour = is_untyped_colour(name, column)
-    if column.dtype.kind != "f" or is_packed(name, column) or plain(name) in NORMAL:
-        return column
-    if plain(name) in _COLOURS and not is_colour:
-        return column
+def _narrowed(columns: list[Array], kinds: list[Any]) -> list[Array]:
+    """In the first of these types that holds them all."""
     with np.errstate(invalid="ignore"):
-        for kind in [np.uint8] * (is_colour and allows_bytes) + [np.int32]:
-            if np.array_equal(narrow := column.astype(kind), column):
-                return narrow
-    return column
+        fitting = (k for k in kinds if all(np.array_equal(c.astype(k), c) for c in columns))
+        kind = next(fitting, None)
+    return [column.astype(kind or column.dtype, copy=False) for column in columns]
+
+
+def with_whole_types(fields: dict[str, Array], allows_bytes: bool) -> dict[str, Array]:
+    """Text has no types, so whole floats become integers. Viewers want colours as bytes."""
+    typed = {name: as_packed(name, column) for name, column in fields.items()}
+    floats = [n for n, c in typed.items() if c.dtype.kind == "f" and not is_packed(n, c)]
+    colours = [name for name in floats if plain(name) in _COLOURS]
+    if any((typed[name] > 1).any() for name in colours):  # or they are shares of 1
+        kinds = [np.uint8] * allows_bytes + [np.int32]
+        typed.update(zip(colours, _narrowed([typed[n] for n in colours], kinds), strict=True))
+    for name in floats:
+        if plain(name) not in (*_COLOURS, *NORMAL):
+            (typed[name],) = _narrowed([typed[name]], [np.int32])
+    return typed
 
 
 def _mean(values: Array, inverse: Array, count: int) -> Array:
@@ -44,7 +48,7 @@ def _merged(name: str, column: Array, inverse: Array, firsts: Array) -> Array:
     if is_packed(name, column):
         return packed_like(_mean(bytes_of(column), inverse, len(firsts)).round(), column)
     means = _mean(column, inverse, len(firsts))
-    is_share = plain(name) in (*_COLOURS, *NORMAL) and not is_untyped_colour(name, column)
+    is_share = plain(name) in (*_COLOURS, *NORMAL)
     if column.dtype.kind == "f" and (is_share or not _is_whole(column)):
         return means.astype(column.dtype)
     if plain(name) in (*_COLOURS, *NORMAL, "intensity"):

@@ -10,6 +10,14 @@ def is_packed(name: str, column: Array) -> bool:
     return name.lower() in ("rgb", "rgba") and column.ndim == 1 and column.itemsize == 4
 
 
+def as_packed(name: str, column: Array) -> Array:
+    """Text has a packed colour as a whole number."""
+    with np.errstate(invalid="ignore"):
+        bits = column.astype(np.uint32)
+    is_text = column.dtype == np.float64
+    return bits if is_text and is_packed(name, bits) and np.array_equal(bits, column) else column
+
+
 def bytes_of(packed: Array) -> Array:
     """(N, 4): blue, green, red and alpha."""
     return packed.astype(packed.dtype.newbyteorder("<"))[:, None].view(np.uint8)

@@ -30,6 +30,11 @@ def plain(name: str) -> str:
     return _SYNONYMS.get(lower, lower)
 
 
+def squeezed(name: str) -> str:
+    """PDAL's `GpsTime` and CloudCompare's `Gps Time` are LAS's `gps_time`."""
+    return plain(name).replace("_", "").replace(" ", "")
+
+
 def usual_names(count: int) -> list[str]:
     rest = _USUAL[count].split() if count in _USUAL else [f"column{n + 1}" for n in range(3, count)]
     return [*XYZ, *rest]
@@ -56,7 +61,7 @@ def places(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Where each wanted name is. One that is spelled alike goes before a synonym."""
     found = []
     for name in wanted:
-        for spell in (str, str.lower, plain):
+        for spell in (str, str.lower, plain, squeezed):
             if matches := [at for at, other in enumerate(names) if spell(other) == spell(name)]:
                 break
         if len(matches) != 1:

@@ -43,4 +43,4 @@ def check_count(found: int, promised: int, what: str = "points") -> None:
 
 def spare_rows(rest: bytes, row_size: int) -> int:
     """In what follows a binary body. Writers pad with zeros, or end with a new line."""
-    return len(rest) // row_size if row_size and rest.strip(b"\0\r\n\x1a ") else 0
+    return -(-len(rest) // row_size) if row_size and rest.strip(b"\0\r\n\x1a ") else 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from pointkit._calls.description import Array
 from pointkit._extras import need
-from pointkit._io.columns import XYZ
+from pointkit._io.columns import XYZ, spread
 from pointkit._io.damage import check_count, parsing
 from pointkit._io.laz import checked_chunks
 from pointkit._io.stored import Stored, Survey
@@ -104,13 +104,22 @@ def read_las(path: Path) -> Stored:
         else:
             _check_room(header, size)
     # X, Y and Z are the stored integers.
-    names = [*XYZ, *list(header.point_format.dimension_names)[3:]]
+    fields = [(axis, 1) for axis in XYZ]
+    fields += [(each.name, each.num_elements) for each in header.point_format.dimensions][3:]
+    names = [name for field, width in fields for name, _ in spread(field, np.empty((0, width)))]
+    parts = [
+        (field, (slice(None), n)[: 1 + (width > 1)])
+        for field, width in fields
+        for n in range(width)
+    ]
+
+    def column(points: Any, at: int) -> Array:
+        field, part = parts[at]
+        return np.asarray(points[field])[part].copy()
 
     def load(chosen: list[int]) -> list[Array]:
         with np.errstate(over="ignore", invalid="ignore"):
-            pieces = [
-                [np.array(p[names[n]]) for n in chosen] for p in _pieces(path, header, chunks)
-            ]
-        return [np.concatenate(column) for column in zip(*pieces, strict=True)]
+            pieces = [[column(p, n) for n in chosen] for p in _pieces(path, header, chunks)]
+        return [np.concatenate(each) for each in zip(*pieces, strict=True)]
 
     return Stored(names, load, survey=partial(_survey, path, header))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pointkit._calls.description import Array
 from pointkit._extras import need
-from pointkit._io.columns import RGB, XYZ, plain
+from pointkit._io.columns import RGB, XYZ, plain, squeezed
 from pointkit._io.stored import Survey
 from pointkit._settings import get_num_threads
 
@@ -22,7 +22,8 @@ def _fits(column: Array, info: Any) -> bool:
 
 def _by_standard_names(fields: dict[str, Array], standard: dict[str, Any]) -> dict[str, Array]:
     """`Red` or `scalar_Intensity` goes where viewers look for it, if it fits there."""
-    names = [plain(name) for name in fields]
+    spellings = {squeezed(name): name for name in standard if name not in "XYZ"}
+    names = [spellings.get(squeezed(name), name) for name in fields]
     renamed = {}
     for (name, column), usual in zip(fields.items(), names, strict=True):
         is_meant = names.count(usual) == 1 and (usual not in RGB or set(RGB) <= set(names))

@@ -155,7 +155,7 @@ def _columns(
     """A name for each cell of the first row, and whether they are from the header in `heading`."""
     cells, header = _cells(line, separator), _names(heading)
     used = len(cells) - next(n for n, cell in enumerate([*cells[::-1], "x"]) if cell)
-    if _is_sentence(header, used):
+    if len(header) != len(cells) and _is_sentence(header, used):
         header = []
     starts_as_prose = _COMMENT.match(heading) and _COLUMN_WORDS.isdisjoint(map(plain, header[:2]))
     if not header:

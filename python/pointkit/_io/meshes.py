@@ -1,106 +1,124 @@
 """OBJ, OFF and STL. Vertices keep their order, and none is dropped."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from pointkit._calls.description import Array
-from pointkit._io.damage import check_count, count_of
-from pointkit._io.numbers import numbers_in, respelled, without_comments
+from pointkit._io.damage import check_count, count_of, spare_rows
+from pointkit._io.numbers import Lines, parse_lines, pieces_of
 from pointkit._io.stored import Polygons, Stored
 from pointkit._ops.voxels.unique import unique
 
-# A backslash continues a line.
-_OBJ_LINE = re.compile(r"^[ \t]*([vf])(?=[ \t\\])((?:.*\\[ \t]*\n)*.*)", re.MULTILINE)
-_OFF_KEYWORD = re.compile(r"\s*(?:ST)?C?N?OFF", re.IGNORECASE)  # ModelNet's counts touch it
+_OBJ_CONTINUED = re.compile(r"^[ \t]*[vf](?=[ \t\\])(?:.*\\[ \t]*\n)+", re.MULTILINE)
+_OBJ_VERTEX = re.compile(r"\n[ \t]*v[ \t]+(\S.*)")
+_OBJ_FACE = re.compile(r"\n[ \t]*f[ \t]+([^\s/].*)")
+_OFF_KEYWORD = re.compile(r"^\s*(?:ST)?[CN]{0,2}OFF", re.IGNORECASE)  # ModelNet's counts touch it
+_STL_VERTEX = re.compile(r"\svertex[ \t]+((?:[-+.\d]|nan|inf)\S*(?:[ \t]+\S+){0,2})")
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 _STL_HEADER = 84
+_ALL = slice(None)
 
 
-def _text_of(path: Path) -> str:
-    return without_comments(path.read_text("utf-8-sig", "replace"))
-
-
-def _coordinates(lines: list[str]) -> Array:
+def _coordinates(lines: Lines, rows: slice = _ALL) -> Array:
     """A weight, a normal or a colour may follow them."""
-    triples = [" ".join(line.split(None, 3)[:3]) for line in lines]
-    numbers = numbers_in(" ".join(triples))
-    if len(numbers) != 3 * len(lines):
-        short = next(triple for triple in triples if triple.count(" ") != 2)
-        raise ValueError(f"a vertex needs three coordinates, but one has {short!r:.200}")
-    return numbers.reshape(-1, 3)
+    for short in np.flatnonzero(lines.widths[rows] < 3)[:1]:
+        raise ValueError(f"its vertex {short + 1:,} lacks a coordinate")
+    return lines.numbers[lines.starts()[rows, None] + np.arange(3)]
 
 
-def _polygons(faces: list[list[str]]) -> Polygons:
-    corners = numbers_in(" ".join(chain.from_iterable(faces)))
-    return Polygons(np.array([len(face) for face in faces], np.int64), corners)
+def _obj_pieces(path: Path) -> Iterator[str]:
+    for piece in pieces_of(path.open("rb")):
+        if "\\" in piece:
+            piece = _OBJ_CONTINUED.sub(lambda lines: re.sub(r"[\\\n]", " ", lines[0]), piece)
+        yield "\n" + piece
 
 
-def _obj_faces(lines: list[tuple[str, str]]) -> Polygons:
+def _obj_faces(path: Path) -> Polygons:
     """A corner is vertex/texture/normal. It counts from 1, or back from the latest vertex."""
-    is_vertex = np.array([kind == "v" for kind, _ in lines])
-    text = "\n".join(line for kind, line in lines if kind == "f")
-    sizes, corners = _polygons([face.split() for face in re.sub(r"/\S*", "", text).split("\n")])
-    before = is_vertex.cumsum()[~is_vertex].repeat(sizes)
-    return Polygons(sizes, np.where(corners < 0, corners + before, corners - 1))
+    found, vertices = [], 0
+    for piece in _obj_pieces(path):
+        text = re.sub(r"/\S*", "", "\n".join(_OBJ_FACE.findall(piece)))
+        corners, sizes = parse_lines(text.split("\n"))
+        places = [line.start() for line in _OBJ_VERTEX.finditer(piece)]
+        if (corners < 0).any():
+            before = np.searchsorted(places, [line.start() for line in _OBJ_FACE.finditer(piece)])
+            corners = np.where(corners < 0, corners + 1 + vertices + before.repeat(sizes), corners)
+        found.append(Lines(corners - 1, sizes))
+        vertices += len(places)
+    corners, sizes = Lines.joined(found)
+    return Polygons(sizes, corners)
 
 
 def read_obj(path: Path) -> Stored:
-    found = _OBJ_LINE.findall(_text_of(path))
-    lines = [(kind, line.replace("\\", " ").replace("\n", " ")) for kind, line in found]
-    vertices = [line for kind, line in lines if kind == "v"]
-    if not vertices:
+    vertices, has_faces = [], False
+    for piece in _obj_pieces(path):
+        vertices.append(parse_lines(_OBJ_VERTEX.findall(piece)))
+        has_faces = has_faces or bool(_OBJ_FACE.search(piece))
+    if len(points := _coordinates(Lines.joined(vertices))) == 0:
         raise ValueError("not an OBJ file with vertices")
-    faces = partial(_obj_faces, lines) if len(lines) > len(vertices) else None
-    return Stored.unnamed(_coordinates(vertices), faces)
+    return Stored.unnamed(points, partial(_obj_faces, path) if has_faces else None)
 
 
-def _off_faces(lines: list[str]) -> Polygons:
-    faces = []
-    for size, *corners in map(str.split, lines):  # a colour may follow the corners
-        if not size.isdecimal() or int(size) > len(corners):
-            raise ValueError(f"a face of {size:.50} corners lists {len(corners)}")
-        faces.append(corners[: int(size)])
-    return _polygons(faces)
+def _off_faces(lines: Lines, rows: slice) -> Polygons:
+    """Each starts with its number of corners, and may end with a colour."""
+    starts = lines.starts()[rows]
+    sizes = lines.numbers[starts]
+    for short in np.flatnonzero(~((sizes >= 0) & (sizes < lines.widths[rows])))[:1]:
+        raise ValueError(f"its face {short + 1:,} does not list its {sizes[short]:g} corners")
+    sizes = sizes.astype(np.int64)
+    places = np.arange(sizes.sum()) + (starts + 1 - (sizes.cumsum() - sizes)).repeat(sizes)
+    return Polygons(sizes, lines.numbers[places])
 
 
 def read_off(path: Path) -> Stored:
-    text = _text_of(path)
-    keyword = _OFF_KEYWORD.match(text)
-    lines = [line for line in text[keyword.end() if keyword else 0 :].split("\n") if line.strip()]
-    counts = lines[0].split() if lines else []
-    if len(counts) < 2:
-        raise ValueError("not an OFF text of 3-D vertices, which starts with OFF and their number")
-    vertices, faces = count_of(counts[0], "the vertices"), count_of(counts[1], "the faces")
-    check_count(min(len(lines) - 1, vertices + faces), vertices + faces, "vertices and faces")
-    rest = lines[1 + vertices : 1 + vertices + faces]
+    pieces = (_OFF_KEYWORD.sub("", piece, 1) for piece in pieces_of(path.open("rb")))
+    lines = Lines.joined(parse_lines(piece.split("\n")) for piece in pieces)
+    if len(lines.widths) == 0 or lines.widths[0] < 2:
+        raise ValueError("not an OFF file, which starts with OFF and its counts")
+    counts = [*lines.numbers[: min(lines.widths[0], 3)], 0][:3]
+    vertices, faces, edges = (count_of(f"{count:.15g}", "its rows") for count in counts)
+    if not 0 <= len(lines.widths) - 1 - vertices - faces <= edges:
+        check_count(len(lines.widths) - 1, vertices + faces, "vertices and faces")
+    rows = slice(1 + vertices, 1 + vertices + faces)
     return Stored.unnamed(
-        _coordinates(lines[1 : 1 + vertices]), partial(_off_faces, rest) if faces else None
+        _coordinates(lines, slice(1, rows.start)),
+        partial(_off_faces, lines, rows) if faces else None,
     )
 
 
-def _stl_corners(content: bytes) -> Array:
-    """A binary file may start with "solid" too, so its size decides."""
-    promised = int.from_bytes(content[_STL_HEADER - 4 : _STL_HEADER], "little")
-    room = (len(content) - _STL_HEADER) // _STL_TRIANGLE.itemsize
-    if room == promised:
-        return np.frombuffer(content, _STL_TRIANGLE, room, _STL_HEADER)["corners"].reshape(-1, 3)
-    if b"\0" in content[:_STL_HEADER]:
-        check_count(max(room, 0), promised, "triangles")
-    text = respelled(content.decode("utf-8-sig", "replace")).lower().replace("\r", "\n")
-    vertices = re.findall(r"^[ \t]*vertex[ \t](.*)", text, re.MULTILINE)
-    if len(vertices) % 3 or not re.search(r"end ?solid", text[text.rfind("endfacet") + 1 :]):
+def _stl_text(path: Path) -> Array:
+    found, last = [], ""
+    for piece in map(str.lower, pieces_of(path.open("rb"))):
+        found.append(parse_lines(_STL_VERTEX.findall("\n" + piece)))
+        last = (last + piece)[-(1 << 16) :]
+    corners = _coordinates(Lines.joined(found))
+    if len(corners) % 3 or not re.search(r"end ?solid", last[last.rfind("endfacet") + 1 :]):
         raise ValueError("not a complete STL file, with three vertices a facet, and endsolid")
-    return _coordinates(vertices)
+    return corners
+
+
+def _stl_corners(path: Path) -> Array:
+    """A binary file may start with "solid" too, so its count and its size decide."""
+    with path.open("rb") as file:
+        count, size = file.read(_STL_HEADER)[_STL_HEADER - 4 :], _STL_TRIANGLE.itemsize
+        promised = int.from_bytes(count, "little")
+        fits = path.stat().st_size == _STL_HEADER + promised * size
+        if len(count) < 4 or not (fits or b"\0" in count):
+            return _stl_text(path)
+        body = file.read()
+    held = min(len(body) // size, promised) + spare_rows(body[promised * size :], size)
+    check_count(held, promised, "triangles")
+    return np.frombuffer(body, _STL_TRIANGLE, promised)["corners"].reshape(-1, 3)
 
 
 def read_stl(path: Path) -> Stored:
     """The format repeats a vertex for each of its triangles."""
     with np.errstate(invalid="ignore"):
-        corners = _stl_corners(path.read_bytes()) + 0  # without -0.0
+        corners = _stl_corners(path) + 0  # without -0.0
     _, inverse, _, first = unique(corners.view(f"i{corners.itemsize}"))
     faces = Polygons(np.full(len(corners) // 3, 3), first.argsort().argsort()[inverse])
     return Stored.unnamed(corners[np.sort(first)], (lambda: faces) if len(corners) else None)

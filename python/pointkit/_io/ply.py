@@ -11,7 +11,7 @@ import numpy as np
 
 from pointkit._calls.description import Array
 from pointkit._io.columns import check_width, spread
-from pointkit._io.damage import spare_rows
+from pointkit._io.damage import check_count, spare_rows
 from pointkit._io.numbers import as_declared, lines_of_numbers
 from pointkit._io.ply_header import Element, Header, Property, read_header
 from pointkit._io.stored import Polygons, Stored
@@ -38,6 +38,15 @@ class _Body:
             # declared, so where each row has a line, the lines decide.
             if len(widths) == sum(each.rows for each in header.elements if each.properties):
                 self.row_ends = widths.cumsum() * numbers.itemsize
+            elif len(header.elements) == 1 and len(widths):
+                count = len(properties := header.elements[0].properties)
+                if (
+                    count
+                    and not any(p.length_kind for p in properties)
+                    and widths[0] > count
+                    and widths[0] % count
+                ):
+                    check_count(widths[0], count, "values in a row")
 
     def type_of(self, kind: str) -> np.dtype[Any]:
         return np.dtype("f8" if self.is_text else self.byte_order + kind)

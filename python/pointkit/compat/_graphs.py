@@ -86,7 +86,7 @@ def nearest(x: Tensor, y: Tensor, x_counts: Tensor | None, y_counts: Tensor | No
 def sample(points: Tensor, counts: Tensor, wanted: Tensor, **options: Any) -> Tensor:
     """A spare slot has its cloud's first row."""
     idx: Tensor = pointkit.farthest_point_sample(
-        _cloud(points), wanted.tolist(), counts=counts, absolute=True, **options
+        _cloud(points), to_look_at(wanted).tolist(), counts=counts, absolute=True, **options
     )
     firsts = (counts.cumsum(0) - counts).repeat_interleave(wanted, output_size=len(idx))
     return idx.maximum(firsts.to(idx))
@@ -122,7 +122,7 @@ def grid_cluster(
     if not to_look_at(pos.isfinite().all() & (end - start).isfinite().all()).all():
         raise ValueError("grid_cluster: pos, start and end must be finite")
     cells = ((end - start) / size).long() + 1
-    if not to_look_at((size > 0).all() & (cells.double().prod() < 2**63)).all():
+    if not to_look_at((size > 0).all() & (cells.double().prod() < 2.0**63)).all():
         raise ValueError(
             f"grid_cluster: size must be positive, and give under 2**63 cells, but is {size}"
         )

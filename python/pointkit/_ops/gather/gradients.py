@@ -1,9 +1,7 @@
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from pointkit._calls.arguments import number, size
-from pointkit._calls.description import Array, Indices, OptionalCounts, Outputs, gradients
+from pointkit._calls.description import Array, Indices, OptionalCounts, Outputs, gradients, shape_of
 from pointkit._calls.operator import operator
 from pointkit._ops.gather.group_points import gather_options
 
@@ -23,7 +21,7 @@ def _features_shape(
     grad_y: Array, idx_axes: int, num_points: Any, channels_first: bool
 ) -> list[Any]:
     """`idx_axes` are those of `grad_y` between a cloud's number and the channels."""
-    shape = grad_y.shape if hasattr(grad_y, "shape") else np.shape(grad_y)
+    shape = shape_of(grad_y)
     if channels_first:
         return [*shape[:2], num_points]
     return [*shape[: max(len(shape) - 1 - idx_axes, 0)], num_points, *shape[-1:]]

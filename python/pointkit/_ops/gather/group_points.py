@@ -94,13 +94,13 @@ def gather_options(name: str, channels_first: Any, check_indices: Any) -> tuple[
 
 def _copy_rows(gather: Operator, features: Any, *arguments: Any) -> Array:
     """The kernels move no single bytes, so those go as int16."""
+    if is_tensor(features):
+        if features.is_floating_point() or features.element_size() != 1:
+            return gather.run(features, *arguments)[0]
+        return gather.run(features.short(), *arguments)[0].to(features.dtype)
     dtype: Any = getattr(features, "dtype", None)
     if getattr(dtype, "itemsize", 0) != 1:
         return gather.run(features, *arguments)[0]
-    if is_tensor(features):
-        if dtype.is_floating_point:
-            return gather.run(features, *arguments)[0]
-        return gather.run(features.short(), *arguments)[0].to(dtype)
     wide = features.astype(np.int16) if dtype.kind in "biu" else features
     return gather.run(wide, *arguments)[0].astype(dtype)
 

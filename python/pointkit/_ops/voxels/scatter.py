@@ -11,6 +11,8 @@ from pointkit._calls.description import (
     OptionalArray,
     OptionalIndices,
     Outputs,
+    is_tensor,
+    shape_of,
 )
 from pointkit._calls.operator import operator
 from pointkit._ops.reductions import MAX, MEAN, MIN, REDUCTIONS, SUM, Reduction
@@ -95,13 +97,9 @@ def scatter(
     return Scattered(y, winners) if return_winners else y
 
 
-def _shape(array: Array) -> tuple[int, ...]:
-    return tuple(array.shape if hasattr(array, "shape") else np.shape(array))
-
-
 def _flat(array: Array, axes: int) -> Array:
-    shape = _shape(array)
-    whole = array if hasattr(array, "reshape") else np.asarray(array)
+    shape = shape_of(array)
+    whole = array if is_tensor(array) else np.asarray(array)
     return whole.reshape(math.prod(shape[:axes]), *shape[axes:])
 
 
@@ -131,7 +129,7 @@ def scatter_grad(
         return _scatter_grad.run(grad_y, idx, SUM, None, None, check)[0]
     if values is None:
         raise ValueError(f"{name}: reduce={reduce!r} needs the values that were merged")
-    merged, given, entries = map(_shape, (grad_y, values, idx))
+    merged, given, entries = shape_of(grad_y), shape_of(values), shape_of(idx)
     if len(merged) == 0 or given != (*entries, *merged[1:]):
         raise ValueError(
             f"{name}: values must have a row like those of grad_y, {merged}, for each entry of "

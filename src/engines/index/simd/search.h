@@ -22,8 +22,14 @@ struct Search {
   Interruption& interruption;
 };
 
+/// How many candidates may wait to be merged into a list. More of them are sorted with less work
+/// for each, but until then they prune nothing.
+POINTKIT_INLINE std::int64_t waiting_rows(std::int64_t length) {
+  return round_up(larger(length / 2, 1), kBlockSize);
+}
+
 POINTKIT_INLINE std::int64_t list_numbers(std::int64_t length) {
-  return 2 * kBlockSize * (round_up(larger(length, 1), kBlockSize) + 1);
+  return 2 * kBlockSize * (round_up(larger(length, 1), kBlockSize) + waiting_rows(length));
 }
 
 /// Searches for the points in these `blocks` of the queries, where `selection.is_nearest()`.

@@ -1,8 +1,8 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 
-#include "engines/index/heap.h"
 #include "engines/index/simd/search.h"
 #include "engines/index/simd/sorted_lists.h"
 #include "engines/index/simd/traversal.h"
@@ -12,10 +12,12 @@
 namespace pointkit::cpu::simd {
 namespace {
 
-// Up to this length, all lanes work on their sorted lists together. Beyond it each has a heap.
-constexpr std::int64_t kLongestSorted = 4096;
+// Up to this length, a list takes its candidates at once. A longer one lets them wait.
+constexpr std::int64_t kLongestPrompt = 32;
+// Sorting a block and merging it takes about as many comparisons as inserting this many rows.
+constexpr int kMostInserted = 6;
 
-// The memory starts with each query's last candidate, as a row of distances and one of priorities.
+// Each vector of queries has a sorted list, in whole blocks of rows, and then its waiting rows.
 template <class T, bool ByIndex>
 class FirstK {
  public:
@@ -24,146 +26,144 @@ class FirstK {
         high_(static_cast<T>(selection.high)),
         core_(static_cast<T>(selection.core)),
         length_(length),
-        last_(memory) {
-    for (int lane = 0; lane < kBlockSize; lane += kLanes<T>) {
-      set_last(lane, nothing());
-      for (std::int64_t i = 0; is_sorted() && i < round_up(length, kBlockSize); ++i)
-        lists(lane).rows[i] = Keys::pack(nothing());
+        rows_(round_up(length, kBlockSize)),
+        room_(waiting_rows(length)) {
+    Row* next = reinterpret_cast<Row*>(memory);
+    for (List& list : lists_) {
+      list = {nothing(), std::exchange(next, next + rows_ + room_), 0, 0};
+      if (is_prompt()) grow(list, rows_);
     }
-    for (std::int64_t i = 0; !is_sorted() && i < length * kBlockSize; ++i)
-      heap(0).items[i] = {kInfinity<T>, 0};
   }
 
   [[nodiscard]] POINTKIT_INLINE T reach() const {
     if constexpr (ByIndex) return high_;
-    auto greatest = load(last_);
-    for (int lane = kLanes<T>; lane < kBlockSize; lane += kLanes<T>)
-      greatest = xsimd::max(greatest, load(last_ + lane));
+    auto greatest = lists_[0].last.distance;
+    for (const List& list : lists_) greatest = xsimd::max(greatest, list.last.distance);
     return greatest_lane(xsimd::min(greatest, Vector<T>(high_)));
   }
 
   [[nodiscard]] POINTKIT_INLINE auto wants(int lane, Vector<T> distances, T priority) const {
     return (distances <= Vector<T>(high_)) &
-           Precedes<ByIndex>{}(Lanes{distances, priority}, last(lane));
+           Precedes<ByIndex>{}(Lanes{distances, priority}, lists_[lane / kLanes<T>].last);
+  }
+
+  [[nodiscard]] POINTKIT_INLINE bool has_hole() const { return low_ > 0; }
+
+  [[nodiscard]] POINTKIT_INLINE auto leaves_hole(Vector<T> nearest, Vector<T> farthest) const {
+    return (farthest >= Vector<T>(low_)) | (nearest <= Vector<T>(core_));
   }
 
   template <class DistanceTo>
   POINTKIT_INLINE void take(int lane, const DistanceTo& distance_to, const T* priorities) {
-    std::array<Vector<T>, kBlockSize> distances;
+    Distances distances;
     unsigned wanted = 0;
 #pragma GCC unroll 4
     for (int i = 0; i < kBlockSize; ++i) {
       distances[i] = distance_to(i);
-      wanted |= unsigned{xsimd::any(wants(lane, distances[i], priorities[i]))} << i;
+      auto lanes = wants(lane, distances[i], priorities[i]);
+      if (has_hole()) lanes = lanes & leaves_hole(distances[i], distances[i]);
+      wanted |= unsigned{xsimd::any(lanes)} << i;
     }
-    if (wanted == 0) return;
-    is_sorted() ? add_to_lists(lane, wanted, distances, priorities)
-                : add_to_heaps(lane, wanted, distances, priorities);
+    if (wanted != 0) add(lists_[lane / kLanes<T>], wanted, distances, priorities);
   }
 
   /// Writes `k` results for each of `count` queries, from `first_slots` on, once.
   template <class Index>
   void write_results(std::int64_t count, std::int64_t k, const std::int64_t* first_slots,
-                     T* distances, Index* indices) const {
-    const auto put = [&](int query, std::int64_t slot, Candidate<T> found) {
-      distances[first_slots[query] + slot] = found.distance;
-      indices[first_slots[query] + slot] = static_cast<Index>(Priority<T>::index(found.priority));
-    };
+                     T* distances, Index* indices) {
     for (int query = 0; query < count; ++query) {
-      if (is_sorted()) {
-        const int lane = query % kLanes<T>;
-        auto* rows = lists(query - lane).rows;
-        // Rows are unpacked in place. Keys are of another type, so this goes by bytes.
-        auto* bytes = reinterpret_cast<std::byte*>(rows);
-        for (std::int64_t slot = 0; lane == 0 && slot < length_; ++slot) {
-          const Lanes found = Keys::unpack(rows[slot]);
-          std::memcpy(bytes + slot * sizeof(Lanes), &found, sizeof(Lanes));
-        }
-        for (std::int64_t slot = 0; slot < length_; ++slot) {
-          const std::byte* own = bytes + slot * sizeof(Lanes) + lane * sizeof(T);
-          Candidate<T> found;
-          std::memcpy(&found.distance, own, sizeof(T));
-          std::memcpy(&found.priority, own + sizeof(Vector<T>), sizeof(T));
-          put(query, slot, found);
-        }
-      } else {
-        auto rest = heap(query);
-        for (std::int64_t slot = length_ - 1; slot >= 0; --slot) put(query, slot, rest.pop());
+      const int lane = query % kLanes<T>;
+      List& list = lists_[query / kLanes<T>];
+      if (list.waiting > 0) merge_waiting(list);
+      const std::int64_t filled = smaller(list.filled, length_);
+      // Rows are unpacked in place. Keys are of another type, so this goes by bytes.
+      auto* bytes = reinterpret_cast<std::byte*>(list.rows);
+      for (std::int64_t slot = 0; lane == 0 && slot < filled; ++slot) {
+        const Lanes found = Keys::unpack(list.rows[slot]);
+        std::memcpy(bytes + slot * sizeof(Lanes), &found, sizeof(Lanes));
       }
-      for (std::int64_t slot = length_; slot < k; ++slot) put(query, slot, {kInfinity<T>, 0});
+      T* own_distances = distances + first_slots[query];
+      Index* own_indices = indices + first_slots[query];
+      for (std::int64_t slot = 0; slot < filled; ++slot) {
+        const std::byte* own = bytes + slot * sizeof(Lanes) + lane * sizeof(T);
+        T priority;
+        std::memcpy(own_distances + slot, own, sizeof(T));
+        std::memcpy(&priority, own + sizeof(Vector<T>), sizeof(T));
+        own_indices[slot] = static_cast<Index>(Priority<T>::index(priority));
+      }
+      for (std::int64_t slot = filled; slot < k; ++slot) {
+        own_distances[slot] = kInfinity<T>;
+        own_indices[slot] = -1;
+      }
     }
   }
 
  private:
   using Lanes = Candidate<Vector<T>>;
   using Keys = SortKeys<T, ByIndex>;
+  using Row = typename Keys::Row;
   using Distances = std::array<Vector<T>, kBlockSize>;
 
+  struct List {
+    Lanes last;  // what a candidate has to precede
+    Row* rows;
+    std::int64_t filled;
+    std::int64_t waiting;
+  };
+
   POINTKIT_INLINE static Lanes nothing() { return {kInfinity<T>, T{0}}; }
-  [[nodiscard]] POINTKIT_INLINE Lanes last(int lane) const {
-    return {load(last_ + lane), load(last_ + kBlockSize + lane)};
-  }
-  POINTKIT_INLINE void set_last(int lane, const Lanes& lanes) {
-    lanes.distance.store_aligned(last_ + lane);
-    lanes.priority.store_aligned(last_ + kBlockSize + lane);
+  [[nodiscard]] POINTKIT_INLINE bool is_prompt() const { return length_ <= kLongestPrompt; }
+
+  POINTKIT_INLINE static void grow(List& list, std::int64_t filled) {
+    for (Row* row = list.rows + list.filled; row < list.rows + filled; ++row)
+      *row = Keys::pack(nothing());
+    list.filled = filled;
   }
 
-  [[nodiscard]] bool is_sorted() const { return length_ <= kLongestSorted; }
-  [[nodiscard]] POINTKIT_INLINE SortedLists<Keys> lists(int lane) const {
-    T* first = last_ + 2 * (kBlockSize + lane * round_up(length_, kBlockSize));
-    return {reinterpret_cast<typename Keys::Row*>(first), length_};
-  }
-  [[nodiscard]] Heap<Candidate<T>, 1, Precedes<ByIndex>> heap(int query) const {
-    return {reinterpret_cast<Candidate<T>*>(last_ + 2 * kBlockSize) + query * length_, length_, {}};
-  }
-
-  // The padding of the last block has priority 0.
-  [[nodiscard]] POINTKIT_INLINE auto is_eligible(Vector<T> distances, T priority) const {
-    return (distances <= Vector<T>(priority > 0 ? high_ : -1)) &
-           ((distances >= Vector<T>(low_)) | (distances <= Vector<T>(core_)));
+  POINTKIT_INLINE void merge_waiting(List& list) const {
+    Row* waiting = list.rows + rows_;
+    const std::int64_t count = round_up(list.waiting, kBlockSize);
+    for (std::int64_t i = list.waiting; i < count; ++i) waiting[i] = Keys::pack(nothing());
+    grow(list, smaller(list.filled + count, rows_));
+    Sorter<Keys>::merge(list.rows, list.filled, waiting, count);
+    list.waiting = 0;
+    if (list.filled == rows_) list.last = Keys::unpack(list.rows[length_ - 1]);
   }
 
-  [[gnu::noinline]] void add_to_lists(int lane, unsigned wanted, const Distances& distances,
-                                      const T* priorities) {
+  [[gnu::noinline]] void add(List& list, unsigned wanted, const Distances& distances,
+                             const T* priorities) const {
     const auto row = [&](int i) __attribute__((always_inline)) {
-      const auto eligible = is_eligible(distances[i], priorities[i]);
+      // The padding of the last block has priority 0.
+      const auto eligible = (distances[i] <= Vector<T>(priorities[i] > 0 ? high_ : -1)) &
+                            leaves_hole(distances[i], distances[i]);
       return Keys::pack({xsimd::select(eligible, distances[i], Vector<T>(kInfinity<T>)),
                          keep(eligible, Vector<T>(priorities[i]))});
     };
-    const SortedLists<Keys> own = lists(lane);
-    if (own.prefers_merge(std::popcount(wanted))) {
-      std::array<typename Keys::Row, kBlockSize> block;
-      for (int i = 0; i < kBlockSize; ++i) block[i] = row(i);
-      for (std::size_t part = 0; part < block[0].size(); ++part) own.merge(block, part);
-    } else {
-      for (; wanted != 0; wanted &= wanted - 1) own.insert(row(std::countr_zero(wanted)));
+    const int count = std::popcount(wanted);
+    if (is_prompt() && (count <= kMostInserted || count * length_ <= kMostInserted * kBlockSize)) {
+      for (; wanted != 0; wanted &= wanted - 1)
+        Sorter<Keys>::insert(list.rows, length_, row(std::countr_zero(wanted)));
+      list.last = Keys::unpack(list.rows[length_ - 1]);
+      return;
     }
-    set_last(lane, Keys::unpack(own.rows[length_ - 1]));
-  }
-
-  [[gnu::noinline]] void add_to_heaps(int lane, unsigned wanted, const Distances& distances,
-                                      const T* priorities) {
+    if (is_prompt()) {
+      for (int i = 0; i < kBlockSize; ++i) list.rows[rows_ + i] = row(i);
+      list.waiting = kBlockSize;
+      return merge_waiting(list);
+    }
     for (; wanted != 0; wanted &= wanted - 1) {
-      const int i = std::countr_zero(wanted);
-      std::array<T, kLanes<T>> each;
-      distances[i].store_unaligned(each.data());
-      const auto hits =
-          wants(lane, distances[i], priorities[i]) & is_eligible(distances[i], priorities[i]);
-      for (std::uint64_t left = hits.mask(); left != 0; left &= left - 1) {
-        const int query = lane + std::countr_zero(left);
-        const auto own = heap(query);
-        own.replace_top({each[query - lane], priorities[i]});
-        last_[query] = own[0].distance;
-        last_[kBlockSize + query] = own[0].priority;
-      }
+      list.rows[rows_ + list.waiting] = row(std::countr_zero(wanted));
+      if (++list.waiting == room_) merge_waiting(list);
     }
   }
 
+  std::array<List, kBlockSize / kLanes<T>> lists_;
   T low_;
   T high_;
   T core_;
   std::int64_t length_;
-  T* last_;
+  std::int64_t rows_;  // of a list
+  std::int64_t room_;  // for waiting rows
 };
 
 template <class T, int Dims, Norm Metric, bool ByIndex>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -46,58 +47,75 @@ consteval auto bitonic_network() {
   return network;
 }
 
-/// One sorted list for each lane, in whole blocks of rows. Only the first `length` are kept exact.
+/// Sorts and merges whole blocks of rows, each lane by itself.
 template <class Keys>
-struct SortedLists {
+class Sorter {
+ public:
   using Key = typename Keys::Key;
   using Row = typename Keys::Row;
-  using Block = std::array<Key, kBlockSize>;
 
-  Row* rows;
-  std::int64_t length;
-
-  /// Whether merging a whole block takes fewer steps than inserting `count` of its rows.
-  [[nodiscard]] POINTKIT_INLINE bool prefers_merge(int count) const {
-    // In comparisons, roughly: a part for sorting the block, and one for each chunk that it meets.
-    return count * length > 24 + 80 * ceil_div(length, kBlockSize);
+  POINTKIT_INLINE static void insert(Row* sorted, std::int64_t length, Row row) {
+    for (Row* place = sorted; place < sorted + length; ++place) order(*place, row);
   }
 
-  POINTKIT_INLINE void insert(Row row) const {
-    for (Row* place = rows; place < rows + length; ++place) {
-      for (std::size_t part = 0; part < row.size(); ++part) Keys::order((*place)[part], row[part]);
-    }
-  }
-
-  [[gnu::noinline]] void merge(const std::array<Row, kBlockSize>& block, std::size_t part) const {
-    Block carried;
-#pragma GCC unroll 16
-    for (int i = 0; i < kBlockSize; ++i) carried[i] = block[i][part];
-    sort(kSorting, carried);
-    for (Row* chunk = rows; chunk < rows + length; chunk += kBlockSize) {
-      if (!Keys::any_precedes(carried[0], chunk[kBlockSize - 1][part])) continue;
-      Block kept;
-#pragma GCC unroll 16
-      for (int i = 0; i < kBlockSize; ++i) {
-        kept[i] = chunk[i][part];
-        Keys::order(kept[i], carried[kBlockSize - 1 - i]);
-      }
-      sort(kBitonic, kept);
-#pragma GCC unroll 16
-      for (int i = 0; i < kBlockSize; ++i) chunk[i][part] = kept[i];
-      if (chunk + kBlockSize >= rows + length) return;
-      sort(kBitonic, carried);
-    }
+  /// Keeps the best `length` of both in `sorted`. `others` are no more than those, and get spoiled.
+  [[gnu::noinline]] static void merge(Row* sorted, std::int64_t length, Row* others,
+                                      std::int64_t count) {
+    sort(others, count);
+    for (std::int64_t i = 0; i < count; ++i) order(sorted[length - 1 - i], others[i]);
+    // They now rise and then fall, as they would with the best keys in front up to a power of two.
+    const auto whole = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(length)));
+    halve(sorted, length, whole / 2, whole - length);
   }
 
  private:
   static constexpr auto kSorting = sorting_network();
   static constexpr auto kBitonic = bitonic_network();
 
+  POINTKIT_INLINE static void order(Row& first, Row& second) {
+    for (std::size_t part = 0; part < first.size(); ++part) Keys::order(first[part], second[part]);
+  }
+
   template <int Steps>
-  POINTKIT_INLINE static void sort(const Network<Steps>& network, Block& keys) {
+  POINTKIT_INLINE static void each_block(const Network<Steps>& network, Row* rows,
+                                         std::int64_t count) {
+    for (Row* block = rows; block < rows + count; block += kBlockSize) {
+      for (std::size_t part = 0; part < block->size(); ++part) {
+        std::array<Key, kBlockSize> keys;
+#pragma GCC unroll 16
+        for (int i = 0; i < kBlockSize; ++i) keys[i] = block[i][part];
 #pragma GCC unroll 64
-    for (int step = 0; step < Steps; ++step)
-      Keys::order(keys[network.first[step]], keys[network.second[step]]);
+        for (int step = 0; step < Steps; ++step)
+          Keys::order(keys[network.first[step]], keys[network.second[step]]);
+#pragma GCC unroll 16
+        for (int i = 0; i < kBlockSize; ++i) block[i][part] = keys[i];
+      }
+    }
+  }
+
+  // The steps of a bitonic merge from `gap` down, for rows that start at place `first` of it.
+  static void halve(Row* rows, std::int64_t count, std::int64_t gap, std::int64_t first) {
+    for (; gap >= kBlockSize; gap /= 2) {
+      for (std::int64_t block = 0; block + gap < count; block += kBlockSize) {
+        if (((first + block) & gap) != 0) continue;
+#pragma GCC unroll 4
+        for (int i = 0; i < kBlockSize; ++i) order(rows[block + i], rows[block + gap + i]);
+      }
+    }
+    each_block(kBitonic, rows, count);
+  }
+
+  // A bitonic sort in which every step keeps the better key in front, so rows that are missing from
+  // a power of two count as the worst.
+  POINTKIT_INLINE static void sort(Row* rows, std::int64_t count) {
+    each_block(kSorting, rows, count);
+    for (std::int64_t run = kBlockSize; run < count; run *= 2) {
+      for (std::int64_t middle = run; middle < count; middle += 2 * run) {
+        const std::int64_t second = smaller(run, count - middle);
+        for (std::int64_t i = 0; i < second; ++i) order(rows[middle - 1 - i], rows[middle + i]);
+        halve(rows + middle - run, run + second, run / 2, 0);
+      }
+    }
   }
 };
 

@@ -45,6 +45,8 @@ POINTKIT_INLINE void visit_space(const SpatialIndex& index, Norm norm, const Bod
 ///
 /// - `reach()`: the greatest distance that any query still wants.
 /// - `wants(lane, distances, priority)`: which of the queries from `lane` on a box could improve.
+/// - `has_hole()`, if it has that: whether it refuses near points. Then `leaves_hole(nearest,
+///   farthest)` says for which queries a box has others too.
 /// - `take(lane, distance_to, priorities)`: a block, where `distance_to(i)` is to its point i.
 template <class T, int Dims, Norm Metric, class Collector>
 class Traversal {
@@ -117,6 +119,13 @@ class Traversal {
     return xsimd::reduce_min(least);
   }
 
+  POINTKIT_INLINE Vector<T> farthest(const T* box, int lane) const {
+    return length<Metric>(dims(), [&](std::int64_t axis) {
+      const auto query = load(queries_ + axis * kBlockSize + lane);
+      return xsimd::max(query - low(box, axis), high(box, axis) - query);
+    });
+  }
+
   // One bit for each vector of queries that the box could improve. The box of the whole block
   // prunes a node in one step, but it is loose where the queries differ much.
   POINTKIT_INLINE std::uint64_t vectors_wanting(const T* box) const {
@@ -129,8 +138,12 @@ class Traversal {
         return query -
                xsimd::min(xsimd::max(query, Vector<T>(low(box, axis))), Vector<T>(high(box, axis)));
       });
-      const bool wanted = xsimd::any(collector_.wants(lane, distances, high(box, dims())));
-      wanting |= std::uint64_t{wanted} << vector;
+      auto lanes = collector_.wants(lane, distances, high(box, dims()));
+      if constexpr (requires { collector_.has_hole(); }) {
+        if (collector_.has_hole())
+          lanes = lanes & collector_.leaves_hole(distances, farthest(box, lane));
+      }
+      wanting |= std::uint64_t{xsimd::any(lanes)} << vector;
     }
     return wanting;
   }
