@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 # Packages are installed uncompiled, so each process would compile PyTorch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run build test test-large test-oldest-torch test-models test-emulated differential fuzz peers bench gpu-kit gpu-check gpu-rehearsal lint format clean
+.PHONY: run build test test-large test-oldest-torch test-models test-emulated differential fuzz peers bench gpu-kit gpu-check gpu-rehearsal docs figures wheel lint format clean
 
 run: build
 	$(VENV)/bin/pointkit demo
@@ -19,11 +19,13 @@ build: $(VENV)/has-build
 	  --config-settings build-dir=$(BUILD) \
 	  --config-settings cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
 
+# Threads that spin while they wait would take the other process's time.
+PYTEST_ON_TWO_CORES := OMP_WAIT_POLICY=passive $(VENV)/bin/pytest -q -n 2 --dist worksteal
 test: build $(VENV)/has-test
 	cmake $(BUILD) -DPOINTKIT_BUILD_TESTS=ON --log-level=WARNING
 	cmake --build $(BUILD) --target pointkit_tests
 	$(BUILD)/tests/pointkit_tests --gtest_brief=1
-	$(VENV)/bin/pytest -q
+	$(PYTEST_ON_TWO_CORES)
 
 test-large: build $(VENV)/has-test
 	$(VENV)/bin/pytest -q -m large
@@ -31,7 +33,7 @@ test-large: build $(VENV)/has-test
 # In a folder that comes first on the path, so that the same build and packages serve.
 OLDEST_TORCH := build/oldest-torch
 test-oldest-torch: build $(VENV)/has-test $(OLDEST_TORCH)
-	PYTHONPATH=$(CURDIR)/$(OLDEST_TORCH) $(VENV)/bin/pytest -q
+	PYTHONPATH=$(CURDIR)/$(OLDEST_TORCH) $(PYTEST_ON_TWO_CORES)
 
 $(OLDEST_TORCH): | $(VENV)/has-pip
 	$(VENV)/bin/pip install --quiet --no-compile --target $@ torch==2.4.0
@@ -103,6 +105,22 @@ bench: build $(VENV)/has-bench
 	cmake $(BUILD) -DPOINTKIT_BUILD_BENCHMARKS=ON --log-level=WARNING
 	cmake --build $(BUILD) --target pointkit_bench
 	$(VENV)/bin/python benchmarks/run.py --native $(BUILD)/benchmarks/pointkit_bench $(ROWS)
+
+docs: $(VENV)/has-docs
+	mkdocs build
+
+figures: build $(VENV)/has-test
+	$(VENV)/bin/python tools/figures.py
+
+# auditwheel copies the OpenMP run time into it.
+WHEEL := build/wheel
+wheel: $(VENV)/has-wheel
+	rm -rf $(WHEEL)
+	$(VENV)/bin/pip wheel --quiet --no-deps --wheel-dir $(WHEEL)/plain .
+	auditwheel repair --wheel-dir $(WHEEL) $(WHEEL)/plain/*.whl
+	$(PYTHON) -m venv $(WHEEL)/venv
+	$(WHEEL)/venv/bin/pip install --quiet $(WHEEL)/*manylinux*.whl
+	$(WHEEL)/venv/bin/pointkit demo
 
 CXX_FILES = $(shell git ls-files '*.h' '*.cpp' '*.cu' '*.cuh')
 

@@ -17,8 +17,9 @@ def draw(results: list[tuple[Row, str, float]], path: Path) -> None:
     axes.bar_label(
         bars, [f"{r:.1f}x {peer}" for r, peer in zip(ratios, peers, strict=True)], padding=4
     )
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xlabel="times as fast as the fastest peer, on the CPU", xlim=(0, 1.3 * max(ratios)))
+    axes.set(xlabel="times as fast as the fastest peer, on the CPU", xscale="log")
+    axes.set(xlim=(1, 4 * max(ratios)))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(y=0.02)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=90)

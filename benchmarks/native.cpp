@@ -1,4 +1,4 @@
-// Search beside nanoflann, and the memory-bound operators beside a plain copy.
+// Search beside its C++ peers, and the memory-bound operators beside a plain copy.
 // Usage: pointkit_bench X Y, two files of float32 x, y, z.
 
 #include <omp.h>
@@ -6,46 +6,23 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <functional>
 #include <memory>
 #include <random>
 #include <stdexcept>
 #include <vector>
 
-#if __has_include(<nanoflann.hpp>)
-#include <nanoflann.hpp>
-#define HAVE_NANOFLANN
-#endif
+#include "native.h"
 
 namespace {
 
 using pointkit::DType;
 using pointkit::Shape;
 using pointkit::view;
-
-/// Median milliseconds of two jobs that take turns.
-std::pair<double, double> race(const std::function<void()>& ours,
-                               const std::function<void()>& peer) {
-  constexpr int kRounds = 15;
-  std::array<std::vector<double>, 2> times;
-  for (int turn = 0; turn < 2 * kRounds; ++turn) {
-    const auto start = std::chrono::steady_clock::now();
-    (turn % 2 == 0 ? ours : peer)();
-    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
-    times[turn % 2].push_back(took.count());
-  }
-  for (auto& list : times) std::ranges::sort(list);
-  return {times[0][kRounds / 2], times[1][kRounds / 2]};
-}
-
-const char* verdict(bool met) { return met ? "met" : "**missed**"; }
 
 /// An array on huge pages, as NumPy's large ones are.
 class Array {
@@ -132,70 +109,6 @@ void report_pooling(const char* work, DType dtype, const Shape& shape, const Sha
   report_bandwidth(work, x.bytes() + values.bytes() + indices.bytes(), target,
                    [&] { adaptive_max_pool3d(x.get(), values.get(), indices.get()); });
 }
-
-#ifdef HAVE_NANOFLANN
-
-struct Cloud {
-  explicit Cloud(const char* file) : xyz(std::filesystem::file_size(file) / sizeof(float)) {
-    std::ifstream(file, std::ios::binary)
-        .read(reinterpret_cast<char*>(xyz.data()), std::ssize(xyz) * 4);
-  }
-  [[nodiscard]] std::int64_t size() const { return std::ssize(xyz) / 3; }
-  [[nodiscard]] std::size_t kdtree_get_point_count() const { return size(); }
-  [[nodiscard]] float kdtree_get_pt(std::size_t i, std::size_t axis) const {
-    return xyz[3 * i + axis];
-  }
-  template <class Box>
-  bool kdtree_get_bbox(Box& /*box*/) const {
-    return false;
-  }
-
-  std::vector<float> xyz;
-};
-
-void nanoflann_nearest(const Cloud& queries, const Cloud& points, std::vector<float>& distances) {
-  const nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<float, Cloud>, Cloud, 3>
-      tree(3, points, {16});
-  for (std::int64_t i = 0; i < queries.size(); ++i) {
-    std::uint32_t index = 0;
-    tree.knnSearch(&queries.xyz[3 * i], 1, &index, &distances[i]);
-  }
-}
-
-void report_search(const char* x_file, const char* y_file) {
-  const Cloud x(x_file);
-  const Cloud y(y_file);
-  std::vector<float> dist1(x.size());
-  std::vector<float> dist2(y.size());
-  std::vector<std::int32_t> idx1(x.size());
-  std::vector<std::int32_t> idx2(y.size());
-  auto peer1 = dist1;
-  auto peer2 = dist2;
-  const auto [ours, peer] = race(
-      [&] {
-        chamfer_distance(view(x.xyz, {x.size(), 3}), view(y.xyz, {y.size(), 3}), view(dist1),
-                         view(dist2), view(idx1), view(idx2), pointkit::Norm::l2, {},
-                         {.threads = 1});
-      },
-      [&] {
-        nanoflann_nearest(x, y, peer1);
-        nanoflann_nearest(y, x, peer2);
-      });
-  const auto close = [](float a, float b) { return std::abs(a - b) <= 1e-5F * b; };
-  if (!std::ranges::equal(dist1, peer1, close) || !std::ranges::equal(dist2, peer2, close)) {
-    throw std::runtime_error("pointkit and nanoflann disagree");
-  }
-  std::printf("| Chamfer on KITTI, one thread | %.2f | %.1fx nanoflann | 4x | %s |\n", ours,
-              peer / ours, verdict(peer / ours >= 4));
-}
-
-#else
-
-void report_search(const char* /*x_file*/, const char* /*y_file*/) {
-  std::puts("| Chamfer on KITTI, one thread | | nanoflann is not installed | 4x | not run |");
-}
-
-#endif
 
 }  // namespace
 

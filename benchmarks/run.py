@@ -7,6 +7,7 @@ from pathlib import Path
 
 import boxes
 import chart
+import cliffs
 import conv
 import neighbourhoods
 import pointkit
@@ -76,6 +77,7 @@ def main() -> None:
         "native": lambda: report_native(arguments.native),
         "growth": scaling.report_growth,
         "growth of boxes": boxes.report_growth,
+        "cliffs": cliffs.report_cliffs,
         "resources": scaling.report_resources,
         "overhead": report_overhead,
         "commands": scoring.report_commands,

@@ -1,14 +1,17 @@
 """What the code bases' runners print: one line of JSON."""
 
+import gc
 import json
 import os
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from unittest.mock import patch
 
 import torch
 
-from pointkit._calls import torch_kernel
+from pointkit._calls.operator import Operator
 
 FOUND = {}
 SUPPLIED = {
@@ -28,18 +31,21 @@ def prepare():
 @contextmanager
 def timed(name):
     """The seconds of a step, and those of them inside pointkit's operators."""
-    run, inside = torch_kernel._run, []
+    inside = []
 
-    def timed_run(*arguments):
+    def timed_kernel(kernel, *arguments):
         start = time.perf_counter()
-        results = run(*arguments)
+        kernel(*arguments)
         inside.append(time.perf_counter() - start)
-        return results
 
-    torch_kernel._run, start = timed_run, time.perf_counter()
-    yield
+    with ExitStack() as patches:
+        for operator in filter(lambda value: type(value) is Operator, gc.get_objects()):
+            patches.enter_context(
+                patch.object(operator, "kernel", partial(timed_kernel, operator.kernel))
+            )
+        start = time.perf_counter()
+        yield
     FOUND[name] = {"seconds": time.perf_counter() - start, "ours": sum(inside)}
-    torch_kernel._run = run
 
 
 def train_step(model, compute_loss):

@@ -1,7 +1,10 @@
 import doctest
+import re
 from pathlib import Path
 
 import pytest
+
+import pointkit.torch
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
@@ -25,3 +28,21 @@ def test_the_cpp_example_is_the_one_that_is_built():
     assert (ROOT / "examples" / "cpp" / "main.cpp").read_text() in (
         ROOT / "docs" / "cpp.md"
     ).read_text()
+
+
+def test_the_reference_has_every_function_and_class_but_the_results():
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/reference/*.md"))
+    for module in (pointkit, pointkit.torch):
+        for name in module.__all__:
+            value = getattr(module, name)
+            if callable(value) and not (
+                isinstance(value, type) and issubclass(value, (tuple, dict))
+            ):
+                assert f"::: {module.__name__}.{name}\n" in pages
+
+
+@pytest.mark.parametrize("page", ["README.md", "CONTRIBUTING.md"])
+def test_the_links_of_the_pages_outside_the_site_lead_to_files(page):
+    targets = re.findall(r"]\(([^)#]+)", (ROOT / page).read_text())
+    assert targets
+    assert [target for target in targets if not (ROOT / target).exists()] == []

@@ -96,15 +96,15 @@ TEST_P(Operators, NeighboursInALargeCloudMatchASort) {
   }
 }
 
-TEST_P(Operators, NeighboursMatchASortWhereListsGiveWayToHeaps) {
+TEST_P(Operators, LongListsOfNeighboursMatchASort) {
   if (on_gpu()) GTEST_SKIP() << "the GPU has no such lists";
   for (const DType dtype : {DType::float32, DType::float64}) {
     const Array query(dtype, {3, 3}, between(-9, 9));
     const Array points(dtype, {5000, 3}, between(-20, 20));
-    for (const std::int64_t k : {4096, 4097}) {
+    for (const std::int64_t k : {33, 97, 1000, 4096, 4097}) {
       check_search(query, points, *points, k, {}, context);
-      check_search(query, points, *points, k, {.ball = Ball{30, 5}, .order = BallOrder::index},
-                   context);
+      for (const BallOrder order : {BallOrder::index, BallOrder::nearest})
+        check_search(query, points, *points, k, {.ball = Ball{30, 15}, .order = order}, context);
     }
   }
 }

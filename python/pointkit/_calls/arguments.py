@@ -35,7 +35,9 @@ def size(function: str, name: str, value: Any) -> Any:
 
 def _is_traced() -> bool:
     # Calls on arrays work beside any torch: an old one, or one that is still being imported.
-    compiler = getattr(sys.modules["torch"], "compiler", None) if "torch" in sys.modules else None
+    if "torch._dynamo" not in sys.modules:
+        return False
+    compiler = getattr(sys.modules["torch"], "compiler", None)
     return compiler is not None and hasattr(compiler, "is_compiling") and compiler.is_compiling()
 
 

@@ -10,9 +10,12 @@ from pointkit._calls.arguments import refuse_masked
 from pointkit._calls.description import Description, as_tuple
 from pointkit._calls.torch_kernel import refuse, run_on_cpu, run_on_cuda
 from pointkit._calls.torch_register import REGISTERED
+from pointkit._calls.torch_shortcut import run_if_plain
 
 
 def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not torch.compiler.is_compiling() and (results := run_if_plain(operator, arguments)):
+        return results
     registered = REGISTERED[operator.binding]
     overload, uncaptured, check_indices, waits, summed, conditions, multiplied = registered[:7]
     given = _as_tensors(operator, arguments)

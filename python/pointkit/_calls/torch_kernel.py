@@ -11,14 +11,17 @@ from pointkit import _core, _settings
 from pointkit._calls.arrays import LARGE_OUTPUT_BYTES, cached_bytes
 from pointkit._calls.description import DTYPES, Description
 
-_CODES = {getattr(torch, name): code for name, code in _core.DTYPE_CODES.items()}
+CODES = {getattr(torch, name): code for name, code in _core.DTYPE_CODES.items()}
 TORCH_DTYPES: dict[Any, Any] = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
 _CPU = torch.device("cpu")
 
 
+def cpu_threads() -> int:
+    return 0 if _settings.threads_are_set else torch.get_num_threads()
+
+
 def run_on_cpu(operator: Description, *arguments: Any) -> Any:
-    threads = 0 if _settings.threads_are_set else torch.get_num_threads()
-    return _run(operator, arguments, _empty_on_cpu, threads)
+    return _run(operator, arguments, empty_on_cpu, cpu_threads())
 
 
 def run_on_cuda(operator: Description, *arguments: Any) -> Any:
@@ -48,19 +51,19 @@ def _run(
             tensor = tensor.clone(memory_format=torch.contiguous_format)
             address = tensor.data_ptr()
             copies.append(tensor)
-        code = _CODES.get(tensor.dtype)
+        code = CODES.get(tensor.dtype)
         if code is None:
             raise TypeError(f"{operator.name}: {name} has the unsupported dtype {tensor.dtype}")
         handles[at] = address, code, tensor.shape, tensor.get_device()
 
-    allocate = partial(_allocate, operator, empty, handles[operator.lead][-1])
-    outputs = operator.launch(arguments, tuple(handles), allocate, runtime)
+    make_outputs = partial(allocate, operator, empty, handles[operator.lead][-1])
+    outputs = operator.launch(arguments, tuple(handles), make_outputs, runtime)
     return outputs[0] if len(outputs) == 1 else outputs
 
 
-def _allocate(
+def allocate(
     operator: Description, empty: Callable[..., Any], device: int, arguments: Sequence[Any]
-) -> tuple[Any, Any]:
+) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     described = operator.describe_outputs(*arguments)
     outputs, handles = [], []
     try:
@@ -68,15 +71,14 @@ def _allocate(
             dtype = TORCH_DTYPES.get(given_dtype, given_dtype)
             output = empty(size=shape, dtype=dtype)  # by keyword, which parses faster
             outputs.append(output)
-            handles.append((output.data_ptr(), _CODES[dtype], tuple(shape), device))
+            handles.append((output.data_ptr(), CODES[dtype], tuple(shape), device))
     except MemoryError:
         raise operator.no_room(arguments, described) from None
     return tuple(outputs), tuple(handles)
 
 
-def _empty_on_cpu(size: Any, dtype: torch.dtype) -> torch.Tensor:
-    byte_count = math.prod(size) * dtype.itemsize
-    if byte_count < LARGE_OUTPUT_BYTES:
+def empty_on_cpu(size: Any, dtype: torch.dtype) -> torch.Tensor:
+    if (byte_count := math.prod(size) * dtype.itemsize) < LARGE_OUTPUT_BYTES:
         return torch.empty(size=size, dtype=dtype, device=_CPU)
     # Resized and not viewed, because autograd forbids changing a returned view in place.
     return torch.frombuffer(cached_bytes(byte_count), dtype=dtype).resize_(size)

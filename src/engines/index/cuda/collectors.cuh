@@ -5,8 +5,8 @@
 
 #include "core/clouds.h"
 #include "engines/index/backend.h"
+#include "engines/index/cuda/heap.cuh"
 #include "engines/index/cuda/spatial_index.cuh"
-#include "engines/index/heap.h"
 
 namespace pointkit::cuda {
 

@@ -12,8 +12,6 @@
 namespace pointkit::cpu::simd {
 namespace {
 
-// Up to this length, a list takes its candidates at once. A longer one lets them wait.
-constexpr std::int64_t kLongestPrompt = 32;
 // Sorting a block and merging it takes about as many comparisons as inserting this many rows.
 constexpr int kMostInserted = 6;
 
@@ -55,16 +53,31 @@ class FirstK {
 
   template <class DistanceTo>
   POINTKIT_INLINE void take(int lane, const DistanceTo& distance_to, const T* priorities) {
+    List& list = lists_[lane / kLanes<T>];
     Distances distances;
     unsigned wanted = 0;
+    if (has_hole()) {
+      // Most blocks on the rim of the hole hold nothing that is wanted, which one test shows.
+      Vector<T> least = kInfinity<T>;
 #pragma GCC unroll 4
-    for (int i = 0; i < kBlockSize; ++i) {
-      distances[i] = distance_to(i);
-      auto lanes = wants(lane, distances[i], priorities[i]);
-      if (has_hole()) lanes = lanes & leaves_hole(distances[i], distances[i]);
-      wanted |= unsigned{xsimd::any(lanes)} << i;
+      for (int i = 0; i < kBlockSize; ++i) {
+        const auto distance = distances[i] = distance_to(i);
+        least = xsimd::min(least, xsimd::select(leaves_hole(distance, distance), distance,
+                                                Vector<T>(kInfinity<T>)));
+      }
+      if (!xsimd::any(least <= list.last.distance)) return;
+      for (int i = 0; i < kBlockSize; ++i) {
+        const auto lanes = wants(lane, distances[i], priorities[i]);
+        wanted |= unsigned{xsimd::any(lanes & leaves_hole(distances[i], distances[i]))} << i;
+      }
+    } else {
+#pragma GCC unroll 4
+      for (int i = 0; i < kBlockSize; ++i) {
+        distances[i] = distance_to(i);
+        wanted |= unsigned{xsimd::any(wants(lane, distances[i], priorities[i]))} << i;
+      }
     }
-    if (wanted != 0) add(lists_[lane / kLanes<T>], wanted, distances, priorities);
+    if (wanted != 0) add(list, wanted, distances, priorities);
   }
 
   /// Writes `k` results for each of `count` queries, from `first_slots` on, once.
@@ -112,7 +125,8 @@ class FirstK {
   };
 
   POINTKIT_INLINE static Lanes nothing() { return {kInfinity<T>, T{0}}; }
-  [[nodiscard]] POINTKIT_INLINE bool is_prompt() const { return length_ <= kLongestPrompt; }
+  // A list of one block takes its candidates at once. A longer one lets them wait.
+  [[nodiscard]] POINTKIT_INLINE bool is_prompt() const { return rows_ == kBlockSize; }
 
   POINTKIT_INLINE static void grow(List& list, std::int64_t filled) {
     for (Row* row = list.rows + list.filled; row < list.rows + filled; ++row)
@@ -140,7 +154,7 @@ class FirstK {
                          keep(eligible, Vector<T>(priorities[i]))});
     };
     const int count = std::popcount(wanted);
-    if (is_prompt() && (count <= kMostInserted || count * length_ <= kMostInserted * kBlockSize)) {
+    if (is_prompt() && count * length_ <= kMostInserted * kBlockSize) {
       for (; wanted != 0; wanted &= wanted - 1)
         Sorter<Keys>::insert(list.rows, length_, row(std::countr_zero(wanted)));
       list.last = Keys::unpack(list.rows[length_ - 1]);

@@ -105,10 +105,11 @@ void add_for_queries(const Gpu& gpu, const ConstView& query, const Lookup& hits,
   const Floats<T> centres(query);
   const Floats<T> out(grad_query);
   const Divisor dims(query.extent(-1));
+  const bool has_slots = grads.run() > 0;
   for_each(gpu, query.size(), [=] __device__(std::int64_t i) {
     std::int64_t centre = i;
     const std::int64_t axis = dims.peel(centre);
-    const std::int64_t slots = grads.run() > 0 ? hits.slots.value() : 0;
+    const std::int64_t slots = has_slots ? hits.slots.value() : 0;
     T sum = 0;
     for (auto entry = centre * slots; entry < (centre + 1) * slots; ++entry)
       sum -= hits.indices[entry] < 0 ? 0 : grads(entry, axis) / unit;

@@ -2,8 +2,6 @@
 
 #include <cstdint>
 
-#include "core/inline.h"
-
 namespace pointkit {
 
 /// The best `size` items so far, with the worst on top. They lie `Stride` apart.
@@ -13,11 +11,9 @@ struct Heap {
   std::int64_t size;
   Precedes precedes;
 
-  [[nodiscard]] POINTKIT_PORTABLE Item& operator[](std::int64_t i) const {
-    return items[i * Stride];
-  }
+  [[nodiscard]] __device__ Item& operator[](std::int64_t i) const { return items[i * Stride]; }
 
-  POINTKIT_PORTABLE void replace_top(Item item) const {
+  __device__ void replace_top(Item item) const {
     std::int64_t hole = 0;
     for (std::int64_t child = 1; child < size; child = 2 * hole + 1) {
       if (child + 1 < size && precedes((*this)[child], (*this)[child + 1])) ++child;
@@ -28,7 +24,7 @@ struct Heap {
     (*this)[hole] = item;
   }
 
-  POINTKIT_PORTABLE Item pop() {
+  __device__ Item pop() {
     const Item worst = (*this)[0];
     replace_top((*this)[--size]);
     return worst;
