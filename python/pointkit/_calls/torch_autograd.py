@@ -7,7 +7,7 @@ one level of differentiation, and passes the call on to the next.
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
@@ -17,6 +17,7 @@ from torch.autograd import forward_ad
 from pointkit._calls.description import Description, as_tuple
 
 Named: TypeAlias = dict[str, Any]
+_Result = TypeVar("_Result")
 
 
 class Rule(Protocol):
@@ -34,7 +35,7 @@ class Rule(Protocol):
         """The tangents of the outputs."""
 
 
-def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
+def untraced(function: Callable[..., _Result]) -> Callable[..., _Result]:
     """For what PyTorch calls back. After a graph break, torch.compile would try to compile it."""
     frames: Any = torch._C._dynamo.eval_frame
     if not hasattr(frames, "set_code_exec_strategy"):

@@ -36,6 +36,8 @@ class Nearest {
            ((distances == best) & (Vector<T>(priority) > load(&priorities_[lane])));
   }
 
+  // Every distance is exact at once: most blocks that get here hold a nearer point for some query,
+  // so a cheaper bound in front only adds work.
   template <class DistanceTo>
   POINTKIT_INLINE void take(int lane, const DistanceTo& distance_to, const T* priorities) {
     constexpr int kAtOnce = 8;  // distances that stay in registers
