@@ -65,7 +65,7 @@ class FirstK {
         least = xsimd::min(least, xsimd::select(leaves_hole(distance, distance), distance,
                                                 Vector<T>(kInfinity<T>)));
       }
-      if (!xsimd::any(least <= list.last.distance)) return;
+      if (!xsimd::any(least <= (ByIndex ? Vector<T>(high_) : list.last.distance))) return;
       for (int i = 0; i < kBlockSize; ++i) {
         const auto lanes = wants(lane, distances[i], priorities[i]);
         wanted |= unsigned{xsimd::any(lanes & leaves_hole(distances[i], distances[i]))} << i;
