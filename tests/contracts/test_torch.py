@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import pointkit
 from contracts import RECORDS
@@ -169,3 +170,14 @@ def test_the_loss_module_passes_on_its_options():
     options = {"squared": False, "directions": "mean", "reduction": "none"}
     expected = pointkit.chamfer_loss(x, y, y_counts=[2, 3], **options)
     assert torch.equal(pointkit.torch.ChamferLoss(**options)(x, y, y_counts=[2, 3]), expected)
+
+
+def test_a_plain_call_and_a_dispatched_one_agree_and_whoever_watches_sees_the_operator():
+    x = torch.arange(12.0).view(4, 3)
+    plain = pointkit.knn(x, -x, 2)
+    torch.testing.assert_close(pointkit.knn(x, torch._neg_view(x), 2), plain, rtol=0, atol=0)
+    with torch.profiler.profile() as profile:
+        torch.testing.assert_close(pointkit.knn(x, -x, 2), plain, rtol=0, atol=0)
+    assert "pointkit::knn" in {event.name for event in profile.events()}
+    traced = make_fx(lambda y: pointkit.knn(y, y, 2))(x)
+    assert torch.ops.pointkit.knn.default in {node.target for node in traced.graph.nodes}

@@ -115,9 +115,9 @@ import sys
 from contracts.test_torch_compile import Everything
 assert "pointkit.torch" not in sys.modules
 compiled = torch.compile(Everything(), fullgraph=True, dynamic=True, backend="{backend}")
-Everything().assert_is_matched_by(compiled, 370, "{device}")
+Everything().assert_is_matched_by(compiled, 200, "{device}")
 torch._dynamo.config.error_on_recompile = True
-Everything().assert_is_matched_by(compiled, 500, "{device}")
+Everything().assert_is_matched_by(compiled, 400, "{device}")
 """
     finished = python(code)
     assert finished.returncode == 0, finished.stderr
