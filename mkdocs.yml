@@ -21,7 +21,6 @@ plugins:
           paths: [python]
           options:
             show_root_heading: true
-            show_root_full_path: false
             show_source: false
             show_bases: false
             separate_signature: true

@@ -129,7 +129,9 @@ GROWING: dict[str, Callable[[int], Call]] = {
 
 def report_growth() -> None:
     title = "Boxes at ten times their usual size"
-    print_header(title, "Work", "ms", "Over a tenth (at most 20)", "Peak MB, with the result")
+    print_header(
+        title, "Work", "ms", "Time over that of a tenth (at most 20)", "Peak MB, with the result"
+    )
     for name, prepare in GROWING.items():
         small, large = median_times(prepare(1), prepare(10), rounds=3)
         # In a process of its own, which has no scratch cached yet.

@@ -15,9 +15,13 @@ def draw(results: list[tuple[Row, str, float]], path: Path) -> None:
     axes = figure.add_subplot()
     bars = axes.barh([row.operator for row in rows], ratios, color="#2b6cb0")
     axes.bar_label(
-        bars, [f"{r:.1f}x {peer}" for r, peer in zip(ratios, peers, strict=True)], padding=4
+        bars,
+        [f"{float(f'{r:.2g}'):g}x {peer}" for r, peer in zip(ratios, peers, strict=True)],
+        padding=4,
     )
-    axes.set(xlabel="times as fast as the fastest peer, on the CPU", xscale="log")
+    axes.set(
+        xlabel="times as fast as the fastest peer that Python can call, on the CPU", xscale="log"
+    )
     axes.set(xlim=(1, 4 * max(ratios)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(y=0.02)

@@ -38,7 +38,9 @@ def cpu_seconds(policy: str | None, rivals: int) -> float:
 
 
 def report_cliffs() -> None:
-    print_header("Beside a neighbouring call", "Work", "ms", "Times as long", "At most", "")
+    print_header(
+        "Cliffs: one call over a similar one", "Work", "ms", "Times as long", "At most", ""
+    )
     cube = np.random.default_rng(0).random((200_000, 3), np.float32)
     everything = partial(pointkit.ball_query, cube[:256], cube, 2)
     report_ratio(

@@ -58,6 +58,7 @@ def run_if_plain(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any
     if operator.found_sizes:
         make_outputs = partial(allocate, operator, empty_on_cpu, _HOST)
         return operator.launch(arguments, tuple(handles), make_outputs, cpu_threads())
+    # What `launch` does, a microsecond sooner.
     outputs, output_handles = allocate(operator, empty_on_cpu, _HOST, arguments)
     operator.kernel(tuple(handles), output_handles, cpu_threads())
     return outputs

@@ -65,11 +65,18 @@ def box_overlap_grad(a: Array, b: Array, grad_overlap: Array, *, bev: bool = Fal
 
     Where faces coincide, a gradient is the mean of those on either side. It is 0 for boxes that
     are apart or only touch.
+
+    Returns:
+        `grad_a` and `grad_b`.
     """
     flat = flag("box_overlap_grad", "bev", bev)
     return BoxGradients(*_box_overlap_grad.run(a, b, grad_overlap, flat))
 
 
 def box_iou_grad(a: Array, b: Array, grad_iou: Array, *, bev: bool = False) -> BoxGradients:
-    """As `box_overlap_grad`, for `box_iou(a, b, paired=True)`."""
+    """As `box_overlap_grad`, for `box_iou(a, b, paired=True)`.
+
+    Returns:
+        `grad_a` and `grad_b`.
+    """
     return BoxGradients(*_box_iou_grad.run(a, b, grad_iou, flag("box_iou_grad", "bev", bev)))

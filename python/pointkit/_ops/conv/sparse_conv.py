@@ -69,6 +69,10 @@ def sparse_conv_grad(
     *,
     check_indices: bool | None = None,
 ) -> ConvGradients:
-    """The gradients of `sparse_conv`. That of the bias has the dtype of `weight`."""
+    """The gradients of `sparse_conv`. That of the bias has the dtype of `weight`.
+
+    Returns:
+        `grad_features`, `grad_weight` and `grad_bias`.
+    """
     check = index_check("sparse_conv_grad", check_indices)
     return ConvGradients(*_sparse_conv_grad.run(features, weight, idx, grad_y, check, *[True] * 3))

@@ -142,7 +142,11 @@ def weighted_gather_grad(
     point_counts: OptionalCounts = None,
     check_indices: bool | None = None,
 ) -> WeightedGradients:
-    """The gradients of `weighted_gather`. `grad_y` has the shape and dtype of its result."""
+    """The gradients of `weighted_gather`. `grad_y` has the shape and dtype of its result.
+
+    Returns:
+        `grad_features` and `grad_weights`.
+    """
     options = gather_options("weighted_gather_grad", channels_first, check_indices)
     layout = idx, query_counts, point_counts, *options
     return WeightedGradients(
@@ -168,6 +172,9 @@ def query_and_group_grad(
         idx: as that function returned it.
         grad_grouped: in the shape and dtype of its `grouped`.
         unit: what the offsets were divided by: the radius, if they were normalized.
+
+    Returns:
+        `grad_query`, `grad_points` and `grad_features`.
     """
     name = "query_and_group_grad"
     clouds = query, points, query_counts, point_counts

@@ -49,7 +49,7 @@ def adaptive_max_pool3d(
         index_dtype: int64 or int32.
 
     Returns:
-        `values` (..., Do, Ho, Wo), and `indices` of that shape: `(d * H + h) * W + w`.
+        `values` (..., Do, Ho, Wo), and `indices` of that shape, each `(d * H + h) * W + w`.
     """
     name = "adaptive_max_pool3d"
     given: Any = output_size

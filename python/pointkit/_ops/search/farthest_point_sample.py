@@ -61,7 +61,7 @@ def farthest_point_sample(
         check_indices: whether counts that are on a GPU are checked or clamped; by default clamped.
 
     Returns:
-        Indices: (k,) for one cloud, (B, max k) for a 3-D batch, and (sum of k,) for stacked clouds.
+        Indices, (k,) for one cloud, (B, max k) for a 3-D batch, and (sum of k,) for stacked clouds.
     """
     name = "farthest_point_sample"
     check, dtype = (

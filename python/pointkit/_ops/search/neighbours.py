@@ -218,6 +218,9 @@ def knn_grad(
             gets 0.
         grad_dist: in the shape and dtype of the distances.
         check_indices: whether any other index out of range raises `IndexError` or counts as -1.
+
+    Returns:
+        `grad_query` and `grad_points`.
     """
     options = norm_order("knn_grad", norm), index_check("knn_grad", check_indices)
     clouds = query, points, query_counts, point_counts

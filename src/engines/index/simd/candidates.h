@@ -36,9 +36,6 @@ struct SortKeys {
 
   POINTKIT_INLINE static Row pack(const Key& candidates) { return {candidates}; }
   POINTKIT_INLINE static Key unpack(const Row& row) { return row[0]; }
-  POINTKIT_INLINE static bool any_precedes(const Key& a, const Key& b) {
-    return xsimd::any(Precedes<ByIndex>{}(a, b));
-  }
   POINTKIT_INLINE static void order(Key& first, Key& second) {
     const auto swaps = Precedes<ByIndex>{}(second, first);
     const auto choose = [&](const Key& a, const Key& b) __attribute__((always_inline)) {
@@ -75,7 +72,6 @@ struct SortKeys<float, ByIndex> {
     return {xsimd::bitwise_cast<float>(reversed(ByIndex ? low : high)),
             xsimd::bitwise_cast<float>(ByIndex ? high : low)};
   }
-  POINTKIT_INLINE static bool any_precedes(Key a, Key b) { return xsimd::any(a > b); }
   POINTKIT_INLINE static void order(Key& first, Key& second) {
     const Key earlier = xsimd::max(first, second);
     second = xsimd::min(first, second);

@@ -89,7 +89,8 @@ class FirstK {
       List& list = lists_[query / kLanes<T>];
       if (list.waiting > 0) merge_waiting(list);
       const std::int64_t filled = smaller(list.filled, length_);
-      // Rows are unpacked in place. Keys are of another type, so this goes by bytes.
+      // A list's first query unpacks its rows in place. Keys are of another type, so by bytes.
+      static_assert(sizeof(Row) == sizeof(Lanes));
       auto* bytes = reinterpret_cast<std::byte*>(list.rows);
       for (std::int64_t slot = 0; lane == 0 && slot < filled; ++slot) {
         const Lanes found = Keys::unpack(list.rows[slot]);

@@ -17,6 +17,8 @@ struct Network {
   int second[Steps];  // NOLINT(*-c-arrays)
 };
 
+static_assert(kBlockSize == 16, "the networks' numbers of steps are for this size");
+
 /// Batcher's odd-even merge sort of a block.
 consteval auto sorting_network() {
   Network<63> network = {};
@@ -63,7 +65,8 @@ class Sorter {
                                       std::int64_t count) {
     sort(others, count);
     for (std::int64_t i = 0; i < count; ++i) order(sorted[length - 1 - i], others[i]);
-    // They now rise and then fall, as they would with the best keys in front up to a power of two.
+    // The list now rises and then falls, which a bitonic merge sorts. That needs a power of two, so
+    // the missing rows count as lying in front, where the best keys would stay anyway.
     const auto whole = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(length)));
     halve(sorted, length, whole / 2, whole - length);
   }
