@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cuda_runtime.h>
+
 #include <cstdint>
 
-namespace pointkit {
+namespace pointkit::cuda {
 
 /// The best `size` items so far, with the worst on top. They lie `Stride` apart.
 template <class Item, int Stride, class Precedes>
@@ -31,4 +33,4 @@ struct Heap {
   }
 };
 
-}  // namespace pointkit
+}  // namespace pointkit::cuda
