@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "core/dispatch.h"
 #include "engines/index/cuda/search.cuh"
 #include "ops/gather/backend.h"
