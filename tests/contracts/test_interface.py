@@ -23,6 +23,10 @@ MODULES = [
 
 
 def signature(function):
+    if isinstance(function, type) and getattr(function.__init__, "__module__", "").startswith(
+        "torch."
+    ):
+        return "(as in PyTorch)"
     parameters = inspect.signature(function).parameters.values()
     return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
 
