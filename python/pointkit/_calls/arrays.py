@@ -19,7 +19,7 @@ _NATIVE_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQefd")
 LARGE_OUTPUT_BYTES = 2**18
 
 _DEFAULT_THREADS = 0
-_HOST = -1
+HOST = -1
 
 
 def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -115,4 +115,4 @@ def _handle(array: Any) -> Any:
     """What bindings/arrays.h takes."""
     if array.dtype in _NATIVE_DTYPES:
         return array
-    return array.ctypes.data, _core.DTYPE_CODES["bfloat16"], array.shape, _HOST
+    return array.ctypes.data, _core.DTYPE_CODES["bfloat16"], array.shape, HOST

@@ -18,11 +18,10 @@ from torch._C import (
 )
 from torch.autograd import forward_ad, profiler
 
+from pointkit._calls.arrays import HOST
 from pointkit._calls.description import Description
 from pointkit._calls.torch_autograd import untraced
 from pointkit._calls.torch_kernel import CODES, allocate, cpu_threads, empty_on_cpu
-
-_HOST = -1
 
 
 @untraced
@@ -54,11 +53,11 @@ def run_if_plain(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any
         address, code = value.data_ptr(), CODES.get(value.dtype)
         if not address or address % value.itemsize or code is None:
             return None
-        handles[at] = address, code, value.shape, _HOST
+        handles[at] = address, code, value.shape, HOST
     if operator.found_sizes:
-        make_outputs = partial(allocate, operator, empty_on_cpu, _HOST)
+        make_outputs = partial(allocate, operator, empty_on_cpu, HOST)
         return operator.launch(arguments, tuple(handles), make_outputs, cpu_threads())
     # What `launch` does, a microsecond sooner.
-    outputs, output_handles = allocate(operator, empty_on_cpu, _HOST, arguments)
+    outputs, output_handles = allocate(operator, empty_on_cpu, HOST, arguments)
     operator.kernel(tuple(handles), output_handles, cpu_threads())
     return outputs

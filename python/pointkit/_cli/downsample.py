@@ -1,6 +1,6 @@
 """A file with fewer points."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from pointkit._calls.description import Array
 from pointkit._cli.files import check_has_points, check_output, described
 from pointkit._cli.merging import merge_fields, with_whole_types
 from pointkit._cli.scoring import SAMPLINGS
-from pointkit._io.colours import channels_of, is_packed
+from pointkit._io.colours import with_channels
 from pointkit._io.columns import RGB, XYZ, places, plain, side_by_side
 from pointkit._io.damage import naming
 from pointkit._io.read import LAS_SUFFIXES, open_stored
@@ -18,16 +18,10 @@ from pointkit._io.stored import Stored, Survey
 from pointkit._io.write import check_writable, write_cloud
 
 
-def _with_channels(fields: dict[str, Array]) -> dict[str, Array]:
-    """Only PCL's own files are read with packed colours, and text would lose their bits."""
-    taken = set(map(plain, fields))
-    packed = [(name, column) for name, column in fields.items() if is_packed(name, column)]
-    return fields | {n: each for pair in packed for n, each in channels_of(*pair) if n not in taken}
-
-
-def _losses(stored: Stored, survey: Survey, kept: dict[str, Array], is_las: bool) -> Iterator[str]:
+def _losses(
+    stored: Stored, survey: Survey, kept: dict[str, Array], unpacked: Container[str], is_las: bool
+) -> Iterator[str]:
     used = places(stored.names, [*XYZ, *kept])
-    unpacked = set(_with_channels(kept))
     if left := [
         n for at, n in enumerate(stored.names) if n and at not in used and n not in unpacked
     ]:
@@ -70,10 +64,12 @@ def run(
     else:
         picks = pointkit.farthest_point_sample(points, min(count, len(points)))
         fewer, kept = points[picks], {name: column[picks] for name, column in given.items()}
-    written = {name.replace(" ", "_"): column for name, column in _with_channels(kept).items()}
+    # Only PCL's own files are read with packed colours, and text would lose their bits.
+    unpacked = dict(with_channels(kept.items()))
+    written = {name.replace(" ", "_"): column for name, column in unpacked.items()}
     write_cloud(target, fewer, written, survey)
     what = SAMPLINGS["vertices" if stored.faces else "points"]
     print(f"{source}: {described(len(points), what, len(rows) - len(points))}")
     print(f"{target}: {len(fewer):,} points with {', '.join([*XYZ, *written])}")
-    for loss in _losses(stored, survey, kept, is_las):
+    for loss in _losses(stored, survey, kept, unpacked, is_las):
         print(loss)

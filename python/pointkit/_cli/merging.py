@@ -47,12 +47,11 @@ def _mean(values: Array, inverse: Array, count: int) -> Array:
 def _merged(name: str, column: Array, inverse: Array, firsts: Array) -> Array:
     if is_packed(name, column):
         return packed_like(_mean(bytes_of(column), inverse, len(firsts)).round(), column)
-    means = _mean(column, inverse, len(firsts))
     is_share = plain(name) in (*_COLOURS, *NORMAL)
     if column.dtype.kind == "f" and (is_share or not _is_whole(column)):
-        return means.astype(column.dtype)
+        return _mean(column, inverse, len(firsts)).astype(column.dtype)
     if plain(name) in (*_COLOURS, *NORMAL, "intensity"):
-        return means.round().astype(column.dtype)
+        return _mean(column, inverse, len(firsts)).round().astype(column.dtype)
     return column[firsts]  # it may be a label, and the mean of two labels is no label
 
 

@@ -107,15 +107,12 @@ def read_las(path: Path) -> Stored:
     fields = [(axis, 1) for axis in XYZ]
     fields += [(each.name, each.num_elements) for each in header.point_format.dimensions][3:]
     names = [name for field, width in fields for name, _ in spread(field, np.empty((0, width)))]
-    parts = [
-        (field, (slice(None), n)[: 1 + (width > 1)])
-        for field, width in fields
-        for n in range(width)
-    ]
+    parts = [(field, n) for field, width in fields for n in range(width)]
 
     def column(points: Any, at: int) -> Array:
         field, part = parts[at]
-        return np.asarray(points[field])[part].copy()
+        values = np.asarray(points[field])
+        return (values[:, part] if values.ndim > 1 else values).copy()
 
     def load(chosen: list[int]) -> list[Array]:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -10,7 +10,7 @@ import numpy as np
 from pointkit._calls.description import Array
 from pointkit._io.damage import check_count, count_of, spare_rows
 from pointkit._io.numbers import Lines, parse_lines, pieces_of
-from pointkit._io.stored import Polygons, Stored
+from pointkit._io.stored import Polygons, Stored, places_of_runs
 from pointkit._ops.voxels.unique import unique
 
 _OBJ_CONTINUED = re.compile(r"^[ \t]*[vf](?=[ \t\\])(?:.*\\[ \t]*\n)+", re.MULTILINE)
@@ -70,8 +70,7 @@ def _off_faces(lines: Lines, rows: slice) -> Polygons:
     for short in np.flatnonzero(~((sizes >= 0) & (sizes < lines.widths[rows])))[:1]:
         raise ValueError(f"its face {short + 1:,} does not list its {sizes[short]:g} corners")
     sizes = sizes.astype(np.int64)
-    places = np.arange(sizes.sum()) + (starts + 1 - (sizes.cumsum() - sizes)).repeat(sizes)
-    return Polygons(sizes, lines.numbers[places])
+    return Polygons(sizes, lines.numbers[places_of_runs(starts + 1, sizes)])
 
 
 def read_off(path: Path) -> Stored:

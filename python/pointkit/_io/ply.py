@@ -14,7 +14,7 @@ from pointkit._io.columns import check_width, spread
 from pointkit._io.damage import check_count, spare_rows
 from pointkit._io.numbers import as_declared, lines_of_numbers
 from pointkit._io.ply_header import Element, Header, Property, read_header
-from pointkit._io.stored import Polygons, Stored
+from pointkit._io.stored import Polygons, Stored, places_of_runs
 
 
 def _struct_code(dtype: np.dtype[Any]) -> str:
@@ -25,11 +25,8 @@ class _Body:
     """A property's *places* are the offsets of its values or lists, as a slice or an array."""
 
     def __init__(self, content: memoryview, header: Header) -> None:
-        self.is_text, self.byte_order, self.content = (
-            not header.byte_order,
-            header.byte_order,
-            content,
-        )
+        self.byte_order, self.content = header.byte_order, content
+        self.is_text = not header.byte_order
         self.row_ends: Array = None
         if self.is_text:
             numbers, widths = lines_of_numbers(bytes(content))
@@ -58,11 +55,8 @@ class _Body:
 
     def lists(self, of: Property, places: Any) -> Polygons:
         lengths = self.values(of.length_kind, places).astype(np.int64)
-        step, starts = self.type_of(of.kind).itemsize, np.r_[places]
-        starts = (
-            starts + self.type_of(of.length_kind).itemsize - (lengths.cumsum() - lengths) * step
-        )
-        items = starts.repeat(lengths) + step * np.arange(lengths.sum())
+        starts = np.r_[places] + self.type_of(of.length_kind).itemsize
+        items = places_of_runs(starts, lengths, self.type_of(of.kind).itemsize)
         return Polygons(lengths, self.values(of.kind, items))
 
     def locate(self, element: Element, start: int) -> tuple[list[Any], int]:

@@ -6,13 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pointkit._calls.description import Array
-from pointkit._io.colours import channels_of, is_packed
-from pointkit._io.columns import places, plain, usual_names
+from pointkit._io.colours import with_channels
+from pointkit._io.columns import places, usual_names
 
 
 class Polygons(NamedTuple):
     sizes: Array
     corners: Array  # rows of the vertices, one polygon after the other
+
+
+def places_of_runs(starts: Array, sizes: Array, step: int = 1) -> Array:
+    """For each start in turn, as many places as its size, `step` apart."""
+    return (starts - (sizes.cumsum() - sizes) * step).repeat(sizes) + step * np.arange(sizes.sum())
 
 
 class Survey(NamedTuple):
@@ -34,10 +39,7 @@ class Stored(NamedTuple):
     def named(
         cls, columns: Iterable[tuple[str, Array]], faces: Callable[[], Polygons] | None = None
     ) -> "Stored":
-        found = list(columns)
-        taken = {plain(name) for name, _ in found}
-        packed = [(name, column) for name, column in found if is_packed(name, column)]
-        found += [each for pair in packed for each in channels_of(*pair) if each[0] not in taken]
+        found = with_channels(columns)
         return cls([name for name, _ in found], lambda at: [found[n][1] for n in at], faces)
 
     @classmethod

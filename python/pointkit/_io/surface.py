@@ -6,7 +6,7 @@ import numpy as np
 
 from pointkit._calls.description import Array
 from pointkit._extras import need
-from pointkit._io.stored import Polygons
+from pointkit._io.stored import Polygons, places_of_runs
 
 
 def _normals(triangles: Array) -> Array:
@@ -35,7 +35,7 @@ def _triangles(vertices: Array, polygons: Polygons) -> Array:
         )
     corners, starts, counts = corners.astype(np.int64), sizes.cumsum() - sizes, (sizes - 2).clip(0)
     owners = np.arange(len(sizes)).repeat(counts)
-    second = np.arange(len(owners)) + (starts + 1 - (counts.cumsum() - counts))[owners]
+    second = places_of_runs(starts + 1, counts)
     fans = vertices[corners[np.stack([starts[owners], second, second + 1], axis=1)]]
     if not np.isfinite(fans).all():
         raise ValueError("a face has a vertex that is not finite")
