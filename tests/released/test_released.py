@@ -1,8 +1,10 @@
 """What users stored with a release opens in every later one."""
 
+import csv
 import pickle
 import pickletools
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +12,16 @@ import pytest
 import torch
 
 import pointkit
+from pointkit._cli import main
 from released import store
 from support import output_of
 
 FOLDERS = sorted(Path(__file__).parent.glob("[0-9]*"))
 for_each_release = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+since_the_second = pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda folder: folder.name)
+needs_their_pytorch = pytest.mark.skipif(
+    torch.__version__ < "2.16", reason="PyTorch reads no program of a later one"
+)
 
 
 def assert_same_results(loaded, made):
@@ -80,7 +87,7 @@ def test_an_allow_list_names_the_old_path_for_a_file_of_the_first_release():
     assert_same_results([loaded], [pointkit.knn(*store.program_inputs(), 2)])
 
 
-@pytest.mark.skipif(torch.__version__ < "2.16", reason="PyTorch reads no program of a later one")
+@needs_their_pytorch
 @for_each_release
 def test_an_exported_program(folder):
     program = torch.export.load(folder / "program.pt2").module()
@@ -88,10 +95,37 @@ def test_an_exported_program(folder):
     assert_same_results(program(*inputs), store.Program()(*inputs))
 
 
+@needs_their_pytorch
+@since_the_second
+def test_an_exported_program_with_every_operator(folder):
+    program = torch.export.load(folder / "every_operator.pt2").module()
+    inputs = store.program_inputs()
+    assert_same_results(program(*inputs), store.EveryOperator()(*inputs))
+
+
+@since_the_second
+def test_sparse_layers_and_a_tensor_with_its_maps(folder):
+    loaded = torch.load(folder / "models.pt", weights_only=False)
+    torch.testing.assert_close(store.outcomes(loaded["models"]), loaded["outcomes"])
+
+
+@since_the_second
+def test_a_table_of_scores_is_resumed(folder, tmp_path):
+    table = shutil.copy(folder / "scores.csv", tmp_path)
+    assert main([*store.write_data_set(tmp_path), f"--out={table}", "--resume"]) == 0
+    old, new = (
+        csv.DictReader(Path(p).read_text().splitlines()) for p in (folder / "scores.csv", table)
+    )
+    assert all(before.items() <= after.items() for before, after in zip(old, new, strict=True))
+
+
+@for_each_release
 @pytest.mark.parametrize("suffix", store.POINT_FILES)
-def test_point_files_of_the_first_release(suffix):
+def test_point_files(folder, suffix):
     pytest.importorskip("laspy")
-    found = pointkit.read_points(FOLDERS[0] / f"points{suffix}", fields=[*store.FIELDS])
+    found = pointkit.read_points(folder / f"points{suffix}", fields=[*store.FIELDS])
+    if suffix in (".las", ".laz") and folder.name != "0.1.0":
+        found[:, 4] /= 256  # LAS has colours of 16 bits
     np.testing.assert_allclose(
         found, np.column_stack([store.cloud(6), *store.FIELDS.values()]), atol=1e-8
     )
