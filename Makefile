@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 # Packages are installed uncompiled, so each process would compile PyTorch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run build test test-large test-oldest-torch test-models test-emulated differential fuzz peers bench gpu-kit gpu-check gpu-rehearsal docs figures wheel lint format clean
+.PHONY: run build test test-large test-torch test-models test-emulated differential fuzz peers bench gpu-kit gpu-check gpu-rehearsal docs figures wheel lint format clean
 
 run: build
 	$(VENV)/bin/pointkit demo
@@ -18,6 +18,8 @@ build: $(VENV)/has-build
 	$(VENV)/bin/pip install --quiet --no-build-isolation --no-deps --editable . \
 	  --config-settings build-dir=$(BUILD) \
 	  --config-settings cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+	@$(VENV)/bin/python -c 'import pointkit; why = pointkit.build_info()["no_cuda_reason"]; \
+	  why and print("*" * 79, f"WARNING: built for the CPU alone: {why}", "*" * 79, sep="\n")' >&2
 
 # Threads that spin while they wait would take the other process's time.
 PYTEST_ON_TWO_CORES := OMP_WAIT_POLICY=passive $(VENV)/bin/pytest -q -n 2 --dist worksteal
@@ -30,13 +32,13 @@ test: build $(VENV)/has-test
 test-large: build $(VENV)/has-test
 	$(VENV)/bin/pytest -q -m large
 
-# In a folder that comes first on the path, so that the same build and packages serve.
-OLDEST_TORCH := build/oldest-torch
-test-oldest-torch: build $(VENV)/has-test $(OLDEST_TORCH)
-	PYTHONPATH=$(CURDIR)/$(OLDEST_TORCH) $(PYTEST_ON_TWO_CORES)
+# That version goes into a folder that comes first on the path, so the same build and packages serve.
+TORCH ?= 2.4
+test-torch: build $(VENV)/has-test build/torch-$(TORCH)
+	PYTHONPATH=$(CURDIR)/build/torch-$(TORCH) $(PYTEST_ON_TWO_CORES) $(TESTS)
 
-$(OLDEST_TORCH): | $(VENV)/has-pip
-	$(VENV)/bin/pip install --quiet --no-compile --target $@ torch==2.4.0
+build/torch-%: | $(VENV)/has-pip
+	$(VENV)/bin/pip install --quiet --no-compile --no-warn-conflicts --target $@ 'torch==$*.*'
 
 # MODELS picks tests as pytest's -k does. docs/models.md says which checkouts it uses.
 test-models: build $(VENV)/has-test $(VENV)/has-models $(VENV)/has-code-bases \
@@ -89,11 +91,8 @@ gpu-kit: build
 gpu-check:
 	PATH="$(USER_PATH)" $(PYTHON) tools/gpu_check.py --kit "$(KIT)" $(OPTIONS)
 
-# Without the editable install, which would take the place of the package that the check builds.
 gpu-rehearsal: build $(VENV)/has-test
-	$(VENV)/bin/pip uninstall --quiet --yes pointkit
 	$(VENV)/bin/python tools/gpu_check.py --rehearse --kit $(XSIMD) --build $(BUILD)
-	$(MAKE) build
 
 # The peers that only conda-forge has built for the CPU. It needs micromamba.
 peers:

@@ -1,16 +1,13 @@
 find_path(NANOFLANN_DIR nanoflann.hpp)
-find_path(PICO_TREE_DIR pico_tree/kd_tree.hpp PATHS ENV PICO_TREE_DIR)
 
 add_executable(pointkit_bench native.cpp native_search.cpp)
 target_compile_options(pointkit_bench PRIVATE ${POINTKIT_WARNINGS})
 target_link_libraries(pointkit_bench PRIVATE pointkit OpenMP::OpenMP_CXX)
-foreach(peer IN ITEMS NANOFLANN_DIR PICO_TREE_DIR)
-  if(${peer})
-    target_include_directories(pointkit_bench SYSTEM PRIVATE ${${peer}})
-    # A peer gets its best settings.
-    target_compile_options(pointkit_bench PRIVATE -march=native)
-  endif()
-endforeach()
+if(NANOFLANN_DIR)
+  target_include_directories(pointkit_bench SYSTEM PRIVATE ${NANOFLANN_DIR})
+  # A peer gets its best settings.
+  target_compile_options(pointkit_bench PRIVATE -march=native)
+endif()
 
 if(CMAKE_CUDA_COMPILER_LOADED)
   add_library(pointkit_brute_force MODULE brute_force.cu)

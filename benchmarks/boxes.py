@@ -12,22 +12,11 @@ from numpy.testing import assert_allclose
 
 import pointkit
 from conda_peers import conda_peer
+from detectors import proposals, scores_of
 from harness import Call, Race, Row, median_times, print_header, print_row, sweeps, verdict
 from scaling import peak_growth
 
 PLANE = [0, 1, 3, 4, 6]
-
-
-def proposals(count: int, seed: int = 0, objects: int = 60) -> Any:
-    """Noisy cars, around objects of which 60 share 70 x 80 m."""
-    layout, rng, scale = np.random.default_rng(0), np.random.default_rng(seed + 1), objects / 60
-    low, high = [0, -40, -1, 3.9, 1.6, 1.5, -np.pi], [70 * scale, 40, -1, 3.9, 1.6, 1.5, np.pi]
-    cars = layout.uniform(low, high, (objects, 7))[np.arange(count) % objects]
-    return rng.normal(cars, [0.5, 0.5, 0, 0.2, 0.1, 0, 0.15]).astype(np.float32)
-
-
-def scores_of(boxes: Any) -> Any:
-    return np.random.default_rng(0).permutation(len(boxes)).astype(np.float32)
 
 
 def nearly_all_agree(ours: Any, theirs: Any) -> None:

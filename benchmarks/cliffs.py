@@ -54,7 +54,7 @@ def report_cliffs() -> None:
         "`ball_query`, radii 0.3 to 0.5, k 8, a unit cube on itself, 200,000 points over 20,000",
         partial(shell, cube, cube),
         partial(shell, cube[:20_000], cube[:20_000]),
-        30,
+        50,
     )
     x, y = torch.from_numpy(cube[:32]).split(16)
     report_ratio(

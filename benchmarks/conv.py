@@ -1,7 +1,7 @@
 """Sparse convolution beside spconv and beside a dense matrix product."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,9 @@ import torch
 from torch import Tensor
 
 import pointkit
-from harness import Call, Race, Row, sweeps
+from detectors import BACKBONE, GRID, backbone, voxels
+from harness import Call, Race, Row, on_one_thread
 from pointkit.compat import spconv as ours
-from voxels import SECOND
-
-GRID = [41, 1600, 1408]
-# Channels in and out; and for a strided layer its kernel, stride and padding.
-BACKBONE: list[tuple[int, int, tuple[Any, ...]]] = [
-    (4, 16, ()), (16, 16, ()),
-    (16, 32, (3, 2, 1)), (32, 32, ()), (32, 32, ()),
-    (32, 64, (3, 2, 1)), (64, 64, ()), (64, 64, ()),
-    (64, 64, (3, 2, (0, 1, 1))), (64, 64, ()), (64, 64, ()),
-    (64, 128, ((3, 1, 1), (2, 1, 1), 0)),
-]  # fmt: skip
 
 
 def real_spconv() -> Any:
@@ -29,38 +19,6 @@ def real_spconv() -> Any:
 
     spconv.pytorch.ops.get_current_stream = lambda: 0  # its backward pass asks the NVIDIA driver
     return spconv.pytorch
-
-
-@cache
-def voxels() -> tuple[Tensor, Tensor]:
-    points = torch.tensor(np.insert(sweeps()[0], 3, 0.5, axis=1))
-    found = pointkit.hard_voxelize(points, *SECOND[:3], 40_000, index_dtype=torch.int32)
-    sites = torch.nn.functional.pad(found.coords.flip(1), (1, 0))
-    return found.voxels.sum(1) / found.num_points[:, None], sites
-
-
-def backbone(library: Any) -> Any:
-    torch.manual_seed(0)
-    layers, stage = [], 0
-    for channels_in, channels_out, window in BACKBONE:
-        stage += bool(window)
-        layers.append(
-            library.SparseConv3d(channels_in, channels_out, *window, bias=False)
-            if window
-            else library.SubMConv3d(channels_in, channels_out, 3, bias=False, indice_key=f"{stage}")
-        )
-    return library.SparseSequential(*layers)
-
-
-def on_one_thread(call: Callable[..., Any], *arguments: Any) -> Any:
-    """spconv's sums are wrong on more."""
-    before = torch.get_num_threads()  # the two share OpenMP's setting
-    torch.set_num_threads(1)
-    pointkit.set_num_threads(1)
-    result = call(*arguments)
-    torch.set_num_threads(before)
-    pointkit.set_num_threads(before)
-    return result
 
 
 def close(one: Tensor, other: Tensor) -> None:

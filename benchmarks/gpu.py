@@ -1,10 +1,11 @@
 """The operators on a GPU, beside PyTorch, a copy and a brute-force kernel."""
 
 import argparse
+import copy
 import ctypes
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,9 @@ from torch import Tensor
 from torch.testing import assert_close
 
 import pointkit
+from detectors import GRID, backbone, proposals, scores_of, voxels
 from harness import Call, median_times, print_header, print_row, sweeps, verdict
+from pointkit.compat import spconv
 
 # The work, pointkit's call, PyTorch's, and the bytes read and written if they are the limit.
 GpuRow = tuple[str, Call, Call, int]
@@ -179,6 +182,67 @@ def report_merging(shrink: int) -> None:
     )
 
 
+def scatter_row(count: int, reduce: Any) -> GpuRow:
+    values, idx = torch.randn(count, 16), torch.randint(count // 10, (count,))
+    spread, name = idx[:, None].expand(-1, 16), {"sum": "sum", "max": "amax"}[reduce]
+    return (
+        f"scatter, {reduce} of {count:,} rows of 16",
+        partial(pointkit.scatter, values, idx, count // 10, reduce=reduce),
+        lambda: torch.zeros(count // 10, 16).scatter_reduce_(
+            0, spread, values, name, include_self=False
+        ),
+        0,
+    )
+
+
+def report_detector(shrink: int) -> None:
+    """No peer is at hand for these, so each is compared with our CPU's result."""
+    boxes = torch.tensor(proposals(9000 // shrink))
+    scores, points = torch.tensor(scores_of(boxes)), torch.tensor(sweeps()[0][::shrink])
+    features, sites = (array[::shrink] for array in voxels())
+    batch = torch.cat([sites + torch.tensor([n, 0, 0, 0]).int() for n in range(4)])
+
+    def second(features: Tensor, sites: Tensor, is_training: bool = False) -> Tensor:
+        network = networks[features.device.type]
+        half = torch.autocast(features.device.type, torch.float16, enabled=features.is_cuda)
+        with torch.set_grad_enabled(is_training), half:
+            y: Tensor = network(spconv.SparseConvTensor(features, sites, GRID, 4)).features
+        if is_training:
+            torch.autograd.grad(y.sum(), [*network.parameters()])
+        return y.detach().float()
+
+    networks = {"cpu": copy.deepcopy(one := backbone(spconv)).cpu(), boxes.device.type: one}
+    layers, given = (
+        "SECOND's twelve sparse layers, batch 4, float16",
+        (features.repeat(4, 1), batch),
+    )
+    rows: list[tuple[str, Callable[..., Tensor], tuple[Tensor, ...], float | None]] = [
+        (
+            "`nms` of 9,000 proposals at 0.8",
+            partial(pointkit.nms, threshold=0.8),
+            (boxes, scores),
+            1,
+        ),
+        ("`box_iou`, 2,048 x 2,048", pointkit.box_iou, (boxes[:2048], boxes[-2048:]), None),
+        ("`points_in_boxes`, KITTI in 512", pointkit.points_in_boxes, (points, boxes[:512]), None),
+        (
+            "`roi_pool`, KITTI in 128, 12 x 12 x 12",
+            partial(pointkit.roi_pool, output_size=12),
+            (boxes[:128], points, points),
+            None,
+        ),
+        (f"{layers}, maps included", second, given, 5),
+        ("the same, forward and backward", partial(second, is_training=True), given, None),
+    ]
+    print_header("A detector's operators", "Work", "ms", "Target", "", "Kernels (µs)")
+    for work, function, arguments, target in rows:
+        ours = partial(function, *arguments)
+        agrees(work, ours().cpu(), function(*(array.cpu() for array in arguments)))
+        (time,) = milliseconds(ours)
+        goal = (f"{target} ms", verdict(time <= target)) if target else ("", "")
+        print_row(work, f"{time:.3f}", *goal, busiest_kernels(ours))
+
+
 def all_rows(shrink: int) -> Iterator[GpuRow]:
     """The work of the CPU's table, and where that is under 256 MB, more of it too."""
     yield from grouping_rows(shrink)
@@ -192,6 +256,8 @@ def all_rows(shrink: int) -> Iterator[GpuRow]:
         yield from pooling_rows(video, (7, 7, 7), torch.float16)
         yield from pooling_rows((maps, 512 // shrink, 8, 14, 14), (3, 5, 5), torch.float32)
     yield coalescing_row(1_000_000 // shrink)
+    for reduce in ("sum", "max"):
+        yield scatter_row(1_000_000 // shrink, reduce)
 
 
 def report_beside_pytorch(shrink: int) -> None:
@@ -361,6 +427,7 @@ def main() -> None:
     report_chamfer(library, shrink)
     report_neighbourhoods(library, shrink)
     report_merging(shrink)
+    report_detector(shrink)
     if WRONG:
         sys.exit("\n".join(WRONG))
 

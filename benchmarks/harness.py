@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+
+import pointkit
 
 Call = Callable[[], Any]
 
@@ -57,6 +60,16 @@ def median_times(
                 turn.append(time_once(call))
             times.append(statistics.median(turn))
     return [statistics.median(times) for times in samples]
+
+
+def on_one_thread(call: Callable[..., Any], *arguments: Any) -> Any:
+    before = torch.get_num_threads()  # the two share OpenMP's setting
+    torch.set_num_threads(1)
+    pointkit.set_num_threads(1)
+    result = call(*arguments)
+    torch.set_num_threads(before)
+    pointkit.set_num_threads(before)
+    return result
 
 
 def verdict(met: bool) -> str:

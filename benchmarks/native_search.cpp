@@ -4,7 +4,6 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
-#include <random>
 #include <span>
 #include <stdexcept>
 
@@ -12,11 +11,6 @@
 
 #if __has_include(<nanoflann.hpp>)
 #include <nanoflann.hpp>
-#endif
-#if __has_include(<pico_tree/kd_tree.hpp>)
-#include <pico_tree/array_traits.hpp>
-#include <pico_tree/kd_tree.hpp>
-#include <pico_tree/vector_traits.hpp>
 #endif
 
 namespace {
@@ -50,38 +44,12 @@ constexpr Nearest kNanoflann = [](const Cloud& queries, const Cloud& points, flo
 constexpr Nearest kNanoflann = nullptr;
 #endif
 
-#if __has_include(<pico_tree/kd_tree.hpp>)
-constexpr Nearest kPicoTree = [](const Cloud& queries, const Cloud& points, float* distances) {
-  const pico_tree::kd_tree tree(std::cref(points), pico_tree::max_leaf_size_t(12));
-  pico_tree::neighbor<int, float> found;
-  for (const auto& query : queries) {
-    tree.search_nn(query, found);
-    *distances++ = found.distance;
-  }
-};
-#else
-constexpr Nearest kPicoTree = nullptr;
-#endif
-
 Cloud read_cloud(const char* file) {
   Cloud cloud(std::filesystem::file_size(file) / sizeof(Cloud::value_type));
   std::ifstream(file, std::ios::binary)
       .read(reinterpret_cast<char*>(cloud.data()),
             static_cast<std::streamsize>(std::span(cloud).size_bytes()));
   return cloud;
-}
-
-Batch spheres(std::mt19937& random) {
-  Batch batch(32, Cloud(2048));
-  std::normal_distribution<float> normal;
-  for (Cloud& cloud : batch) {
-    for (auto& point : cloud) {
-      for (float& value : point) value = normal(random);
-      const float length = std::hypot(point[0], point[1], point[2]);
-      for (float& value : point) value /= length;
-    }
-  }
-  return batch;
 }
 
 struct Side {
@@ -138,8 +106,4 @@ void report_search(const char* x_file, const char* y_file) {
   const Batch x = {read_cloud(x_file)};
   const Batch y = {read_cloud(y_file)};
   report("KITTI", x, y, "nanoflann", kNanoflann, 4);
-  report("KITTI", x, y, "pico_tree", kPicoTree, 7);
-  std::mt19937 random(0);
-  const Batch first = spheres(random);
-  report("32 x 2,048", first, spheres(random), "pico_tree", kPicoTree, 8);
 }

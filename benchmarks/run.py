@@ -13,6 +13,7 @@ import neighbourhoods
 import pointkit
 import scaling
 import scoring
+import search
 import unusual
 import voxels
 from harness import Call, Row, median_times, print_header, print_row, sweeps, verdict
@@ -65,7 +66,15 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     print(pointkit.build_info())
-    every_row = ROWS + neighbourhoods.ROWS + voxels.ROWS + boxes.ROWS + conv.ROWS + scoring.ROWS
+    every_row = (
+        ROWS
+        + search.ROWS
+        + neighbourhoods.ROWS
+        + voxels.ROWS
+        + boxes.ROWS
+        + conv.ROWS
+        + scoring.ROWS
+    )
     if rows := [row for row in every_row if arguments.only in row.operator]:
         results = report_races("Beside the fastest peer", rows)
         if not arguments.only:

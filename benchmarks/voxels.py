@@ -10,12 +10,12 @@ from scipy.sparse import coo_array
 
 import pointkit
 from conda_peers import conda_peer
+from detectors import SECOND
 from harness import Call, Race, Row, sweeps
 from pointkit.compat.mmcv import voxelization
 
 tensor = torch.from_numpy
 
-SECOND = [0.05, 0.05, 0.1], [0, -40, -3, 70.4, 40, 1], 5, 16_000
 PILLARS = [0.16, 0.16, 4], [0, -39.68, -3, 69.12, 39.68, 1], 32, 40_000
 
 

@@ -20,10 +20,14 @@ auto box_counts(const Parameters& p) {
   return make<BoxCounts>(p.optional_array("point_counts"), p.optional_array("box_counts"));
 }
 
-template <class... Reader>
-auto roi_options(const Parameters& p, const Reader&... ranked_by) {
+template <class Reader>
+auto roi_options(const Parameters& p, const Reader& ranked_by) {
+  using Margin = std::array<double, 3>;
   return make<RoiPoolOptions>(p.reduce(), p.get<std::optional<std::int64_t>>("max_points"),
-                              box_counts(p), ranked_by...);
+                              box_counts(p), ranked_by,
+                              [read = p.get<std::optional<Margin>>("margin")](const Call& call) {
+                                return read(call).value_or(Margin{});
+                              });
 }
 
 }  // namespace
@@ -55,7 +59,8 @@ void define_boxes(nb::module_& module) {
   });
   define(module, "roi_pool_grad", [](const Parameters& p) {
     return p.calling(roi_pool_grad, p.array("boxes"), p.array("points"), p.array("features"),
-                     p.array("grad_y"), p.output("grad_features"), roi_options(p),
+                     p.array("grad_y"), p.output("grad_features"),
+                     roi_options(p, [](const Call&) { return std::nullopt; }),
                      p.checking_context());
   });
 }

@@ -120,7 +120,8 @@ void define_search(nb::module_& module) {
   define(module, "farthest_point_sample", [](const Parameters& p) {
     return p.calling(farthest_point_sample, p.array("points"), p.output("idx"),
                      make<SampleOptions>(p.get<Shape>("each_k"), p.get<std::int64_t>("start"),
-                                         p.get<Shape>("each_start"), p.optional_array("counts")),
+                                         p.get<Shape>("each_start"), p.optional_array("counts"),
+                                         p.get<bool>("distinct")),
                      p.checking_context());
   });
   define(module, "Index", [](const Parameters& p) {

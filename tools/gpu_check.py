@@ -8,12 +8,18 @@ import signal
 import subprocess
 import sys
 import time
+import venv
 from datetime import datetime
+from importlib import metadata
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TAIL_LINES = 80
+TAIL_LINES = 120
 STEPS = ["benchmarks", "cpp", "python", "memcheck", "racecheck"]
+# All that the check may import, with what these require. docs/cuda.md lists them too.
+PACKAGES = (
+    "pip scikit-build-core nanobind numpy torch pytest pytest-xdist hypothesis scipy ml_dtypes tqdm"
+)
 
 
 def output_of(*command):
@@ -78,7 +84,27 @@ class Report:
         return not set(steps) & set(self.failed)
 
 
-def build_command(build, site, kit):
+def python_with_only_the_packages(folder):
+    """A new environment, with links to this one's copies of PACKAGES."""
+    from packaging.requirements import Requirement
+
+    venv.create(folder, clear=True, symlinks=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    wanted, seen = [(name, "") for name in PACKAGES.split()], set()
+    while wanted:
+        name, extra = wanted.pop()
+        found = metadata.distribution(name)
+        for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
+            if not (site / top).is_symlink():
+                (site / top).symlink_to(found.locate_file(top))
+        seen.add((name, extra))
+        for other in map(Requirement, found.requires or ()):
+            if not other.marker or other.marker.evaluate({"extra": extra}):
+                wanted += {(other.name, more) for more in ("", *other.extras)} - seen
+    return str(folder / "bin" / "python")
+
+
+def build_command(python, build, site, kit):
     defines = {
         "POINTKIT_CUDA": "ON",
         "CMAKE_CUDA_FLAGS": "-lineinfo",  # for compute-sanitizer's reports
@@ -93,7 +119,7 @@ def build_command(build, site, kit):
     settings += [f"build-dir={build}", "build.targets=_core;pointkit_tests;pointkit_brute_force"]
     options = ["--no-index", "--no-build-isolation", "--no-deps", "--upgrade"]
     return shlex.join(
-        [sys.executable, "-m", "pip", "install", *options, "--target", str(site), "."]
+        [python, "-m", "pip", "install", *options, "--target", str(site), "."]
         + [f"--config-settings={setting}" for setting in settings]
     )
 
@@ -119,15 +145,18 @@ def main():
     folder.mkdir(parents=True)
     paths = filter(None, [str(build / "site"), os.environ.get("PYTHONPATH")])
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
-    if not arguments.rehearse:
-        environment["POINTKIT_REQUIRE_GPU"] = "1"  # so that no test passes by skipping
+    # On a GPU, no test may pass by skipping.
+    environment["POINTKIT_REHEARSE" if arguments.rehearse else "POINTKIT_REQUIRE_GPU"] = "1"
     report = Report(folder / "report.md", arguments.seconds, environment)
     commit = os.environ.get("COMMIT") or output_of("git", "describe", "--always", "--dirty")
     title = "Rehearsal: nothing here ran on a GPU" if arguments.rehearse else "GPU check"
     report.write(f"# {title}\n\n- Commit: {commit}\n- Card and driver: {card}")
     report.write(f"- nvcc: {output_of('nvcc', '--version').splitlines()[-1]}")
 
-    python = shlex.quote(sys.executable)
+    program = (
+        python_with_only_the_packages(build / "rehearsal") if arguments.rehearse else sys.executable
+    )
+    python = shlex.quote(program)
     tests = shlex.quote(str(build / "tests/pointkit_tests")) + " --gtest_filter='*/cuda*'"
     baseline = shlex.quote(str(build / "benchmarks/libpointkit_brute_force.so"))
     # The tests provoke errors of the API on purpose.
@@ -135,22 +164,22 @@ def main():
     commands = {
         "benchmarks": f"{python} benchmarks/gpu.py {baseline} {'--rehearse' * arguments.rehearse}",
         "cpp": tests,
-        "python": f"{python} -m pytest -v -m gpu",
+        "python": f"OMP_WAIT_POLICY=passive {python} -m pytest -q -m gpu -n auto --dist worksteal",
     }
     if not arguments.rehearse:
         commands |= {tool: f"{sanitizer} {tool} {tests}" for tool in ("memcheck", "racecheck")}
     site = build / "site"
-    imports = "import hypothesis, ml_dtypes, pytest, scipy, torch"
+    imports = f"from importlib.metadata import version; [*map(version, {PACKAGES.split()})]"
     # An editable install would take the place of the new build.
     is_new = f"import pointkit._core as c; assert c.__file__.startswith({str(site)!r}), c.__file__"
     prepare = [
         f"{python} -c {shlex.quote(imports)}",
-        build_command(build, site, kit),
+        build_command(program, build, site, kit),
         f"{python} -c {shlex.quote(is_new)}",
     ]
     if report.run({"build": " && ".join(prepare)}):
-        # Benchmarks have the GPU to themselves, and the steps whose time is least certain go last.
-        for stage in (["benchmarks"], ["cpp", "python"], ["memcheck", "racecheck"]):
+        # Benchmarks have the GPU to themselves. The rest mostly waits for the host, and shares it.
+        for stage in (STEPS[:1], STEPS[1:]):
             report.run({s: commands[s] for s in stage if s in commands and s in arguments.only})
     report.write(
         f"\n## Failed: {', '.join(report.failed)}" if report.failed else "\n## No step failed"

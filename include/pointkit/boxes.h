@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -86,6 +87,9 @@ struct RoiPoolOptions {
   /// For max and min: an array like the features, whose extremes choose the points in their place.
   /// That is how a change of the features reaches the result.
   std::optional<ConstView> ranked_by = std::nullopt;
+  /// Along a box's length, width and height: points this far outside it count in the nearest cell.
+  /// The walls between cells stay where they are.
+  std::array<double, 3> margin = {};
 };
 
 /// Cuts each box into cells along its own axes, and reduces the features of each cell's points.

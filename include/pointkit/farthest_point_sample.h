@@ -18,6 +18,8 @@ struct SampleOptions {
   std::vector<std::int64_t> starts = {};  // NOLINT(*-member-init)
   /// As in CloudCounts.
   std::optional<ConstView> counts = std::nullopt;
+  /// A cloud is used up once only copies of its samples are left.
+  bool distinct = false;
 };
 
 /// Picks, again and again, the point farthest from those picked; the lowest index wins a tie. No

@@ -166,6 +166,16 @@ TEST_P(Operators, PointsAndBoxesFindEachOther) {
   EXPECT_TRUE(sizes.holds(held));
 }
 
+TEST_P(Operators, AMarginLetsPointsInButMovesNoWall) {
+  const Array box(DType::float32, {1, 7}, Values{0, 0, 0, 4, 2, 2, 0});
+  const Array points(DType::float32, {4, 3},
+                     Values{-2.25, 0, 0, -1.125, 0, 0, 1, 1.25, 0, 3, 0, 0});
+  const Array features(DType::float32, {4, 1}, Values{1, 2, 4, 8});
+  const Array y(DType::float32, {1, 4, 1, 1, 1});
+  roi_pool(*box, *points, *features, *y, {.reduce = Reduce::sum, .margin = {0.5, 0.5, 0}}, context);
+  EXPECT_TRUE(y.holds({3, 0, 0, 4}));
+}
+
 TEST_P(Operators, RoiPoolAndItsGradientMatchAPlainLoop) {
   constexpr std::int64_t kChannels = 33;
   constexpr std::int64_t kMostPoints = 2;

@@ -4,8 +4,10 @@ import cmath
 from fractions import Fraction
 
 import numpy as np
-import shapely
+import torch
 
+import pointkit
+import support
 from voxels.oracles import scatter
 
 
@@ -24,9 +26,21 @@ def corners(x, y, length, width, cos, sin):
     return [(x + u * cos - v * sin, y + u * sin + v * cos) for u, v in offsets]
 
 
-def shapely_measures(a, b, bev=False):
-    """The overlap and the IoU of pairs, which may broadcast."""
+def measures(a, b, bev=False):
+    """The overlap and the IoU of pairs, which may broadcast.
+
+    A GPU is held to our CPU's result, which is held to Shapely's, so it needs no Shapely.
+    """
     a, b = solid(a, bev), solid(b, bev)
+    if not support.is_for_a_gpu:
+        return _shapely_measures(a, b)
+    pairs = [torch.tensor(boxes) for boxes in np.broadcast_arrays(a, b)]
+    return [np.asarray(f(*pairs, paired=True)) for f in (pointkit.box_overlap, pointkit.box_iou)]
+
+
+def _shapely_measures(a, b):
+    import shapely
+
     are_finite = np.isfinite(a).all(-1) & np.isfinite(b).all(-1)
     a, b = (
         np.where(np.isfinite(box) & (box[..., 3:6] > 0).all(-1)[..., None], box, 0)

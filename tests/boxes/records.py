@@ -31,7 +31,7 @@ def measures(measure, draw):
     )
     a = odd_boxes(draw, draw.size(), columns)
     b = odd_boxes(draw, len(a) if paired else draw.few(), columns)
-    expected = oracles.shapely_measures(a if paired else a[:, None], b, bev)[measure]
+    expected = oracles.measures(a if paired else a[:, None], b, bev)[measure]
     return Case((a, b), {"paired": paired, "bev": bev}, [expected.astype(real(draw))])
 
 
@@ -48,7 +48,7 @@ def nms(draw):
     boxes, scores = odd_boxes(draw, count, draw.one_of([5, 7])), draw.values(count)
     labels = draw.one_of([None, draw.indices([2] * count)])
     threshold, max_kept = draw.one_of([0, 0.1234, 0.4321, 2]), draw.one_of([None, draw.few()])
-    iou = oracles.shapely_measures(boxes[:, None], boxes)[1]
+    iou = oracles.measures(boxes[:, None], boxes)[1]
     expected = oracles.nms(iou, scores, threshold, labels)[:max_kept]
     return Case((boxes, scores, threshold), {"labels": labels, "max_kept": max_kept}, [expected])
 

@@ -45,7 +45,7 @@ class TestOnEveryBackEnd:
         for count in [*EDGE_SIZES, 600]:
             a, b = (random_boxes(rng, 2 * n, spread=n**0.4).reshape(2, n, 7) for n in (7, count))
             both = np.broadcast_arrays(a[:, :, None], b[:, None])
-            expected = oracles.shapely_measures(*both, bev)
+            expected = oracles.measures(*both, bev)
             for measure, wanted in zip((box_overlap, box_iou), expected, strict=True):
                 assert_allclose(measure(a, b, bev=bev), wanted, rtol=0, atol=1e-12)
                 assert_same_bits(measure(a, b, bev=bev), measure(*both, paired=True, bev=bev))

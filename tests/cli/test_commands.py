@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -100,6 +101,8 @@ def test_compare_writes_json_distances_and_a_picture(capsys, clouds):
     assert printed["recall"] == {"0.1": 0.5}
     assert pointkit.read_points("d.ply", fields=["distance"])[:, 3].tolist() == [0, 1, 2]
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+    name = Path("guess.csv").rename(os.fsdecode(b"Gel\xe4nde.csv"))
+    assert main(["compare", str(name), "truth.obj", "--samples=0", "--plot=p.png"]) == 0
 
 
 def test_compare_imports_no_library_that_it_does_not_need(clouds):

@@ -132,13 +132,46 @@ def test_a_table_that_is_cut_anywhere_is_resumed_to_the_same_end(capsys, folders
     assert main([*COMMAND, "whole.csv"]) == 0
     whole, means = Path("whole.csv").read_bytes(), capsys.readouterr().out
     header, first, _, third, _ = whole.splitlines(keepends=True)
-    failed = b"car/1,car" + b"," * 13 + b"it was damaged" + b"," * 5 + b"\r\n"
+    failed = b"car/1,car" + b"," * 13 + b"it was damaged" + b"," * 6 + b"\r\n"
     for part in (b"", header, whole[:-9], whole, header + third + failed + first):
         Path("out.csv").write_bytes(part)
         assert main([*COMMAND, "out.csv", "--resume"]) == 0
         assert (Path("out.csv").read_bytes(), capsys.readouterr().out) == (whole, means)
-    Path("guess/car/1.npy").write_text("a finished pair is not read again")
-    assert main([*COMMAND, "out.csv", "--resume"]) == 0
+
+
+@pytest.mark.parametrize("change", ["nothing", "guess", "truth", "option"])
+def test_a_row_is_kept_only_if_its_files_and_options_are_unchanged(folders, change):
+    assert main([*COMMAND, "out.csv"]) == 0
+    table = Path("out.csv")
+    table.write_text(table.read_text().replace(",50,50,", ",77,50,"))  # marks the rows
+    for path in Path(change).glob("car/1.*"):
+        before = path.stat()
+        save(path, 5)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert main([*COMMAND, "out.csv", "--resume", *["--bin-columns=5"] * (change == "option")]) == 0
+    kept = [row["prediction_count"] == "77" for row in rows("out.csv").values()]
+    assert kept == [change != "option", change == "nothing", *[change != "option"] * 2]
+
+
+@pytest.mark.parametrize("options", [[], ["--resume"]])
+def test_a_run_that_scores_nothing_leaves_the_old_table(capsys, folders, options):
+    assert main([*COMMAND, "out.csv"]) == 0
+    before = Path("out.csv").read_bytes()
+    for path in Path("guess").rglob("*.npy"):
+        path.write_text("junk")
+    assert main([*COMMAND, "out.csv", *options]) == 1
+    assert "out.csv is left as it was" in capsys.readouterr().err
+    assert Path("out.csv").read_bytes() == before
+
+
+def test_every_file_that_is_passed_over_is_named(capsys, folders):
+    names = ["guess/car/1.stl", "guess/scan.e57", "truth/.hidden.ply", "truth/car/README"]
+    for name in names:
+        Path(name).touch()
+    Path("guess/car/up").symlink_to("..")
+    assert main([*COMMAND, "out.csv"]) == 0
+    found = re.findall(r"Passed over (\S+):", capsys.readouterr().out)
+    assert sorted(map(os.path.relpath, found)) == sorted([*names, "guess/car/up"])
 
 
 @pytest.mark.parametrize(
@@ -253,6 +286,7 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(folders, clu
 
     with open(os.open(slow, os.O_RDWR)):
         (busy,) = wait_for(lambda: list(filter(has_it_open, workers)))
+        slow.unlink()
         save(slow, 9)
         busy.kill()
         busy.wait()

@@ -1,18 +1,53 @@
 """The stand-ins for compiled modules, called as their libraries call them, beside plain PyTorch."""
 
+from functools import partial
+from inspect import isfunction
+
 import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils._pytree import tree_map_only
 
+import support
 from boxes import oracles
 from boxes.records import random_boxes
 from conv.records import random_sites
 from pointkit.compat import mmcv, openpcdet, pytorch3d
-from pointkit.compat._kitti import rotate_iou_gpu_eval
+from pointkit.compat._shared.kitti import rotate_iou_gpu_eval
 from pointkit.compat.mmcv import _amendments, _ext
 from pointkit.compat.openpcdet import _batch_cuda, _groups, _iou3d_nms, _rois, _stack_cuda
 from support.tensors import normal
+
+EXTENSIONS = [
+    *(_ext, _batch_cuda, _groups, _iou3d_nms, _stack_cuda),
+    *(_rois.roiaware_pool3d_cuda, _rois.roipoint_pool3d_cuda),
+    *(m.RoIAwarePool3dFunction for m in (_rois.roiaware_pool3d_utils, _amendments.roiaware_pool3d)),
+]
+
+
+# What those modules import, and call with tensors that are on the device already.
+HELPERS = "grouping_operation", "measured", "speaks_as", "suppress_in_order"
+
+
+def on_copies(function, device, *arguments, **options):
+    """Calls it on that device, and brings back what it returns and what it fills in."""
+    moved = [a.to(device, copy=True) if torch.is_tensor(a) else a for a in arguments]
+    results = function(*moved, **options)
+    for own, copy in zip(arguments, moved, strict=True):
+        if torch.is_tensor(own) and copy._version > 0:
+            own.copy_(copy)
+    return tree_map_only(torch.Tensor, torch.Tensor.cpu, results)
+
+
+@pytest.fixture(autouse=True)
+def _extensions_on(device, monkeypatch):
+    for module in EXTENSIONS if support.is_for_a_gpu else ():
+        for name, function in vars(module).items():
+            if isfunction(function) and not (
+                name.startswith("_") or "_cpu" in name or name in HELPERS
+            ):
+                monkeypatch.setattr(module, name, partial(on_copies, function, device))
 
 
 def ints(*rows):
@@ -124,9 +159,9 @@ def test_each_library_has_its_own_z_and_its_own_margin():
     assert filled(_rois.points_in_boxes_cpu, box, points, shape=(1, 5)).tolist() == [
         [1, 0, 1, 1, 1]
     ]
-    assert filled(_rois.points_in_boxes_gpu, box[None], points[None], shape=(1, 5)).tolist() == [
-        [0, -1, 0, 0, -1]
-    ]
+    assert filled(
+        _rois.roiaware_pool3d_cuda.points_in_boxes_gpu, box[None], points[None], shape=(1, 5)
+    ).tolist() == [[0, -1, 0, 0, -1]]
 
 
 def test_a_box_repeats_its_points_in_turn_and_a_cell_keeps_one_fewer_than_its_slots():
@@ -157,7 +192,7 @@ def test_a_box_repeats_its_points_in_turn_and_a_cell_keeps_one_fewer_than_its_sl
 
 def test_overlaps_turn_the_way_of_their_library():
     a, b = (random_boxes(np.random.default_rng(seed), 6) for seed in (0, 1))
-    overlap, iou = oracles.shapely_measures(a[:, None], b, bev=True)
+    overlap, iou = oracles.measures(a[:, None], b, bev=True)
     solid, flat = [torch.tensor(x) for x in (a, b)], [x[:, [0, 1, 3, 4, 6]] for x in (a, b)]
     assert_close(filled(_iou3d_nms.boxes_iou_bev_gpu, *solid, shape=(6, 6)).numpy(), iou)
     assert_close(
@@ -216,6 +251,77 @@ def test_members_of_a_group_are_numbered_in_order():
     assert filled(
         _groups.forward, torch.tensor([5, 2, 5, 5]), shape=4, dtype=torch.long
     ).tolist() == [0, 0, 1, 2]
+
+
+def test_the_samplers_return_to_row_0_once_only_copies_are_left():
+    cloud, out = LINE[[1, 2, 3, 1, 2, 3]], {"shape": (1, 5), "dtype": torch.int32}
+    table, unused = (cloud[:, None] - cloud).square().sum(-1)[None], torch.zeros(0)
+    found = [
+        filled(_ext.furthest_point_sampling_forward, cloud[None], unused, **out),
+        filled(_ext.furthest_point_sampling_with_dist_forward, table, unused, **out),
+        filled(_batch_cuda.farthest_point_sampling_wrapper, 1, 6, 5, cloud[None], unused, **out),
+    ]
+    assert [idx.tolist() for idx in found] == [[[0, 2, 1, 0, 0]]] * 3
+    idx = torch.zeros(6, dtype=torch.int32)
+    _stack_cuda.stack_farthest_point_sampling_wrapper(cloud, unused, ints(1, 5), idx, ints(1, 5))
+    assert idx.tolist() == [0, 1, 2, 3, 1, 1]
+
+
+def test_a_margin_lets_points_in_but_moves_no_wall_between_cells():
+    box, features = torch.tensor([[0.0, 0, 0, 4, 2, 2, 0]]), torch.tensor([[5.0], [6], [7], [8]])
+    points = torch.tensor([[-1.000002, 0, 0], [-1, 0, 0], [1, 0, 0], [2.000005, 0, 0]])
+    scene = box, points, features, (4, 1, 1), 9
+    of_pcdet = _rois.roiaware_pool3d_utils.RoIAwarePool3dFunction.apply(*scene, "avg")
+    assert of_pcdet.flatten().tolist() == [5, 6, 0, 7.5]
+    of_mmcv = _amendments.roiaware_pool3d.RoIAwarePool3dFunction.apply(*scene, 1)
+    assert of_mmcv.flatten().tolist() == [5, 6, 0, 7]
+
+
+def test_a_point_on_mmcvs_floor_is_inside_whenever_float32_says_so():
+    floors, heights = torch.cartesian_prod(torch.arange(-40, 40) / 20, torch.arange(1, 30) / 10).T
+    boxes = torch.tensor([0.0, 0, 0, 1, 1, 0, 0]).repeat(len(floors), 1, 1)
+    boxes[:, 0, 2], boxes[:, 0, 5] = floors, heights
+    found = filled(
+        _ext.points_in_boxes_all_forward, boxes, boxes[..., :3], shape=(len(boxes), 1, 1)
+    )
+    expected = (floors - (floors + heights / 2)).abs() <= heights / 2
+    assert found.flatten().bool().tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(("column", "value"), [(0, torch.nan), (6, torch.nan), (3, torch.inf)])
+def test_a_box_that_is_not_finite_overlaps_nothing(column, value):
+    boxes = torch.tensor([[0.0, 0, 0, 4, 2, 2, 0], [50, 50, 0, 4, 2, 2, 0]])
+    boxes[1, column], flat = value, [0, 1, 3, 4, 6]
+    for overlap in (_iou3d_nms.boxes_overlap_bev_gpu, _ext.iou3d_boxes_overlap_bev_forward):
+        assert filled(overlap, boxes[:1], boxes, shape=(1, 2)).tolist() == [[8, 0]]
+    for mode in (0, 1):
+        pair = boxes[:, flat], boxes[:1, flat]
+        found = filled(_ext.box_iou_rotated, *pair, shape=2, mode_flag=mode, aligned=False)
+        assert found.tolist() == [1, 0]
+
+
+def test_mmcvs_own_sparse_layers_ignore_autocast(device):
+    sites, settings = ints([0, 1, 1, 1]), ([3] * 3, [1] * 3, [1] * 3, [1] * 3, [0] * 3, 1, 0)
+    _, *pairs = _ext.get_indice_pairs_3d_forward(sites, 1, [3] * 3, [3] * 3, *settings)
+    with torch.autocast(device, torch.bfloat16):
+        y = _ext.indice_conv_forward(torch.ones(1, 2), torch.ones(3, 3, 3, 2, 4), *pairs, 1, 0, 1)
+        pooled = _ext.indice_maxpool_forward(y, *pairs, 1)
+    assert_close(pooled, torch.full((1, 4), 2.0))
+
+
+def test_mmcvs_voxelizers_fill_their_callers_tensors():
+    size, bounds = torch.tensor([2.0, 2, 2]), torch.tensor([0.0, 0, 0, 4, 2, 2])
+    voxels, count = torch.zeros(3, 2, 3), torch.zeros((), dtype=torch.long)
+    cells, sizes = torch.zeros(3, 3, dtype=torch.int32), torch.zeros(3, dtype=torch.int32)
+    limits = {"max_points": 2, "max_voxels": 3, "NDim": 3, "deterministic": True}
+    _ext.hard_voxelize_forward(LINE, size, bounds, voxels, cells, sizes, count, **limits)
+    assert (count, sizes.tolist(), voxels[..., 0].tolist()) == (
+        2,
+        [2, 1, 0],
+        [[0, 1], [3, 0], [0, 0]],
+    )
+    found = filled(_ext.dynamic_voxelize_forward, LINE, size, bounds, shape=(4, 3), NDim=3)
+    assert found[:, 2].tolist() == [0, 0, 1, -1]
 
 
 CLOUD, COUNT = LINE[None], ints(4)

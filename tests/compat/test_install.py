@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from pointkit.compat import install
 
@@ -70,9 +71,10 @@ except NotImplementedError as error:
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ((), "real True"),
+        ((), f"{'real' if torch.cuda.is_available() else '2.3.8'} True"),
+        (("--keep=spconv",), "real True"),
         (("--replace", "spconv"), "2.3.8 True"),
-        (("--replace=mmcv",), "real False"),
+        (("--replace=mmcv", "--keep=spconv"), "real False"),
     ],
 )
 def test_what_is_installed_stays_unless_it_is_named(run, options, expected):
@@ -106,7 +108,7 @@ def test_too_late_is_an_error_but_a_second_call_is_not(run):
     code = """
 from pointkit.compat import install
 import spconv
-install("mmcv")
+install("mmcv", keep=["spconv"])
 import mmcv.ops
 install("mmcv")
 install("spconv")
@@ -115,7 +117,7 @@ install("spconv")
 
 
 def test_an_unknown_library_is_refused():
-    with pytest.raises(ValueError, match=r"one of 'mmcv', 'openpcdet', 'spconv'.*, but is 'pcdet'"):
+    with pytest.raises(ValueError, match=r"one of 'mmcv', 'openpcdet'.*, but is 'pcdet'"):
         install("pcdet")
 
 
@@ -193,7 +195,8 @@ def test_a_missing_script_is_named(run):
 
 def test_the_graph_and_completion_libraries_are_supplied_beside_a_namesake(run):
     code = """
-import chamfer, emd, gridding, pointops, pyg_lib, torch, torch_cluster
+import chamfer, emd, pointops, pyg_lib, torch, torch_cluster
+from extensions.gridding import gridding
 from pointnet2_ops.pointnet2_utils import furthest_point_sample
 from torch_cluster.knn import knn_graph
 from torch_scatter.composite.softmax import scatter_softmax
@@ -206,5 +209,65 @@ for uncovered in (gridding.forward, pointops.aggregation, torch_cluster.random_w
         print(str(error).split()[0])
 """
     uncovered = ["gridding.forward", "pointops.aggregation", "torch_cluster.random_walk"]
-    found = run(code, *RUN, "script.py", files={"emd.py": "own = 'mine'"})
+    found = run(
+        code,
+        *RUN,
+        "script.py",
+        files={"emd.py": "own = 'mine'", "extensions/gridding.py": "import gridding"},
+    )
     assert found == ["mine", "False", "True", *uncovered]
+
+
+def test_what_is_not_covered_at_all_stays_missing_for_other_code(run):
+    code = """
+from importlib import import_module
+for name in "emd gridding pointnet2_ops._ext pyg_lib.sampler spconv.pytorch.hash".split():
+    try:
+        import_module(name)
+    except ImportError:
+        print("missing")
+"""
+    assert run(code, *RUN, "--replace=spconv", "script.py") == ["missing"] * 5
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "is_supplied"),
+    [
+        ("pointops/mine/loss.py", (), False),
+        ("pointops/mine/loss.py", ("--replace=pointops",), True),
+        ("pointops/results.txt", (), True),
+        ("pointops/setup.py", (), True),
+    ],
+)
+def test_a_folder_of_modules_wins_over_a_stand_in(run, file, options, is_supplied):
+    code = "import pointops; print(hasattr(pointops, 'knn_query'))"
+    assert run(code, *RUN, *options, "script.py", files={file: ""}) == [str(is_supplied)]
+
+
+@pytest.mark.parametrize("script", [["script.py"], ["-m", "script"]])
+def test_a_script_starts_and_ends_as_under_python(run, script, monkeypatch):
+    code = """
+import atexit, os, pickle, sys
+class Config: pass
+atexit.register(lambda: print(pickle.dumps(Config()).hex()))
+print(__file__, sys.path, sys.flags, sys.stdout.write_through, sys._getframe().f_back is None)
+print("numpy" in sys.modules, "torch" in sys.modules, sys.customized, os.sched_getaffinity(0))
+"""
+    monkeypatch.setenv("PYTHONPATH", "own", prepend=os.pathsep)
+    monkeypatch.setenv("OMP_PROC_BIND", "true")
+    files = {"own/sitecustomize.py": "import sys; sys.customized = True"}
+    expected = run(code, "-u", "-O", *script, files=files)
+    assert run(code, "-u", "-O", *RUN, "--cuda-as-cpu", *script, files=files) == expected
+
+
+def test_it_holds_in_joblibs_workers_and_in_other_scripts(run):
+    pytest.importorskip("joblib")
+    code = """
+import joblib, subprocess, sys
+def version():
+    import pcdet
+    return pcdet.__version__
+print(*joblib.Parallel(2)([joblib.delayed(version)()]), flush=True)
+subprocess.run([sys.executable, "-c", "import pcdet; print(pcdet.__version__)"])
+"""
+    assert run(code, *RUN, "script.py") == ["0.6.0"] * 2

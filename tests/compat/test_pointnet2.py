@@ -39,8 +39,7 @@ def nearest(centres, points, k):
 def samples(points, k):
     table, picks = squared(points, points), [0]
     while len(picks) < min(k, len(points)):
-        unused = [i for i in range(len(points)) if i not in picks]
-        picks.append(max(unused, key=lambda i: table[i, picks].min()))
+        picks.append(max(range(len(points)), key=lambda i: table[i, picks].min()))
     return as_indices((picks + [0] * k)[:k], points, k)
 
 

@@ -178,3 +178,9 @@ def test_chamfer_distance_has_the_published_values():
 def test_bad_options_are_value_errors(options, message):
     with pytest.raises(ValueError, match=message):
         pytorch3d.chamfer_distance(**{"x": torch.ones(1, 2, 3), "y": torch.ones(1, 2, 3)} | options)
+
+
+def test_sampling_takes_row_0_once_only_copies_are_left():
+    clouds = torch.tensor([1.0, 7, 1, 7, 1]).view(1, 5, 1).repeat(3, 1, 1)
+    _, idx = pytorch3d.sample_farthest_points(clouds, torch.tensor([5, 3, 5]), K=[6, 6, 4])
+    assert idx.tolist() == [[0, 1, 0, 0, 0, -1], [0, 1, 0, -1, -1, -1], [0, 1, 0, 0, -1, -1]]

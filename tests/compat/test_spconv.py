@@ -76,6 +76,38 @@ def test_a_layer_matches_spconv(real, layer, has_duplicates):
     assert_same_network(real, LAYERS[layer], features, sites, shape)
 
 
+@pytest.mark.parametrize("layer", ["submanifold", "stride and padding ignored", "strided"])
+def test_sites_outside_the_grid_match_spconv(real, layer):
+    rng = np.random.default_rng(0)
+    sites = torch.tensor(random_sites(rng, 400, [6, 7, 8])).int()
+    features = torch.tensor(rng.normal(size=(len(sites), 3))).float()
+    assert_same_network(real, LAYERS[layer], features, sites, [5, 6, 7])
+
+
+def on_a_line(*cells):
+    sites = torch.tensor([[0, cell] for cell in cells], dtype=torch.int32)
+    return ours.SparseConvTensor(torch.tensor([[1.0], [10], [100]])[: len(cells)], sites, [4], 1)
+
+
+def test_tensors_with_other_sites_are_added_by_site_or_refused():
+    a, b = on_a_line(0, 1), on_a_line(1, 3)
+    assert ours.functional.sparse_add(a, b).dense().flatten().tolist() == [1, 11, 0, 10]
+    for combine in (ours.AddTable(), ours.JoinTable(), lambda pair: pair[0] + pair[1]):
+        with pytest.raises(ValueError, match="must have the same sites"):
+            combine([a, b])
+    whole = ours.SubMConv1d(1, 1, 3, indice_key="key")(on_a_line(3, 0, 1))
+    total = ours.AddTableMisaligned()([a, whole])
+    assert (total.indices is whole.indices, list(total.indice_dict)) == (True, ["key"])
+    assert_close(total.dense(), a.dense() + whole.dense())
+
+
+def test_a_checkpoint_without_the_voxel_count_loads():
+    layer = ours.SparseSequential(ours.SparseConv3d(2, 2, 3, record_voxel_count=True))
+    saved = ours.SparseSequential(ours.SparseConv3d(2, 2, 3)).state_dict()
+    layer.load_state_dict(saved)
+    assert_close(layer[0].weight, saved["0.weight"])
+
+
 def second_backbone(s):
     def block(layer):
         return s.SparseSequential(layer, nn.BatchNorm1d(layer.out_channels), nn.Tanh())

@@ -103,3 +103,22 @@ def test_results_keep_their_dtype_and_fit_their_output():
         ours.scatter_sum(src.float() * 1j, index, 0)
     with pytest.raises(ValueError, match=r"out \(1, 3\) must be like src"):
         ours.scatter_sum(src, index, 0, src.new_zeros(1, 3))
+
+
+@pytest.mark.parametrize("name", ["std", "softmax", "log_softmax", "logsumexp"])
+def test_composites_of_half_types_are_computed_in_float32(name):
+    src = (30 + torch.arange(100_000).cos() * (1 if name == "std" else 0.05)).half()
+    found = getattr(ours, f"scatter_{name}")(src, torch.zeros(len(src), dtype=torch.long))
+    exact = getattr(src.double(), name)(0).expand_as(found)
+    torch.testing.assert_close(found, exact.half(), rtol=0.01, atol=0)
+
+
+def test_a_group_of_minus_infinity_is_not_an_empty_one():
+    src, index = torch.tensor([-torch.inf, -torch.inf, -2.0]), torch.tensor([0, 0, 2])
+    assert ours.scatter_logsumexp(src, index).tolist() == [-torch.inf, 0, -2]
+
+
+def test_the_deviation_of_a_constant_group_has_torchs_gradient():
+    src = torch.tensor([1.0, 2, 5, 5], requires_grad=True)
+    found = ours.scatter_std(src, torch.tensor([0, 0, 1, 1])), src.view(2, 2).std(1)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), src) for y in found))

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.autograd import forward_ad
 from torch.func import grad, hessian, jacfwd, jacrev, jvp, vmap
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import pointkit
 from contracts import RECORDS, for_each_record
@@ -279,3 +280,58 @@ def test_a_jacobian_by_the_queries_does_not_copy_the_cloud(device):
             found = jacrev(function)(x)
         torch.testing.assert_close(found, torch.autograd.functional.jacobian(function, x))
         assert (found[..., 0, 0].numel(), 50, 3) not in calls.shapes
+
+
+NOT_FINITE = {
+    "knn": lambda q, p: pointkit.knn(q, p, 2).dist,
+    "ball_query": lambda q, p: pointkit.ball_query(q, p, 9, 2).dist,
+    "chamfer_distance": lambda q, p: pointkit.chamfer_distance(q, p).dist1,
+    "the other way": lambda q, p: pointkit.chamfer_distance(p, q).dist2,
+    "chamfer_loss": lambda q, p: pointkit.chamfer_loss(q[:, None], p[:2, None], reduction="none"),
+    "query_and_group": lambda q, p: pointkit.query_and_group(q, p, None, 9, 2).grouped,
+}
+
+
+@pytest.mark.parametrize("name", NOT_FINITE)
+def test_forward_mode_shows_a_query_that_is_not_finite(name):
+    query, points = torch.tensor([[0.0, 0, 0], [torch.nan, 0, 0]]), torch.ones(4, 3)
+    _, tangent = torch.func.jvp(lambda q: NOT_FINITE[name](q, points), (query,), (points[:2],))
+    assert tangent.reshape(2, -1).isnan().any(1).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("channels_first", [False, True])
+@pytest.mark.parametrize("form", ["padded", "stacked"])
+def test_vmap_shares_the_clouds_of_a_batch_among_its_examples(form, channels_first):
+    query_shape, point_shape, counts = FORMS[form]
+    queries, points = normal(3, *query_shape, 3), normal(*point_shape, 3).detach()
+    options = counts | {"channels_first": channels_first and form == "padded"}
+
+    def loss(query):
+        grouped = pointkit.query_and_group(query, points, None, 2, 2, **options).grouped
+        return grouped.sin().sum() + pointkit.knn(query, points, 1, **counts).dist.exp().sum()
+
+    step = torch.func.grad_and_value(loss)
+    each = [torch.stack(results) for results in zip(*map(step, queries), strict=True)]
+    torch.testing.assert_close(torch.vmap(step)(queries), each)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.5", reason="it always loops")
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, cloud: pointkit.gather_points(cloud, x[..., 0].long()),
+        lambda x, cloud: pointkit.knn(x, cloud, 1, point_counts=[9000]).dist,
+        lambda x, cloud: pointkit.chamfer_loss(x, cloud, directions="x_to_y"),
+    ],
+)
+def test_vmap_makes_no_copy_of_a_large_cloud_for_each_example(call):
+    cloud, sizes = torch.ones(1, 10_000, 3), []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            sizes.extend(a.numel() for a in args if torch.is_tensor(a))
+            return function(*args, **(kwargs or {}))
+
+    with Watch():
+        torch.vmap(lambda x: call(x, cloud))(torch.ones(5, 1, 4, 3))
+    assert max(sizes) == cloud.numel()

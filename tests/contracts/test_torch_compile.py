@@ -32,7 +32,7 @@ class Everything(torch.nn.Module):
     def forward(self, *inputs):
         results = []
         for record, tensors in zip(self.records, inputs):  # noqa: B905 - PyTorch 2.4 cannot trace it
-            results += record(*tensors)
+            results += [*record(*tensors)]
         return loss_of(results), [result for result in results if not result.is_floating_point()]
 
     def assert_is_matched_by(self, other, size, device):

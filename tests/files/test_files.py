@@ -1,3 +1,4 @@
+import os
 import re
 import struct
 import sys
@@ -354,3 +355,10 @@ def test_empty_cells_are_nan_as_pandas_writes_them(read, separator, has_index):
 def test_a_header_holds_though_the_first_row_ends_in_empty_cells(read):
     found = read("a.csv", "time,ring,i,x,y,z\n0.1,5,0,,,\n0.2,5,9,1.5,2.5,3.5")
     np.testing.assert_array_equal(found, [[np.nan] * 3, [1.5, 2.5, 3.5]])
+
+
+def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
+    os.mkfifo(tmp_path / "out.ply")
+    with pytest.raises(OSError, match="a pipe or a device, not a file"):
+        write_points(tmp_path / "out.ply", np.zeros((2, 3)))
+    assert (tmp_path / "out.ply").is_fifo()

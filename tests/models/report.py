@@ -28,6 +28,15 @@ def prepare():
         spconv.pytorch.ops.get_current_stream = lambda: 0  # its backward pass asks the driver
 
 
+def without_score_thresholds(config):
+    """An untrained detector scores every box below them, and would predict nothing."""
+    for key, value in list(config.items()):
+        if key in ("score_thr", "score_threshold", "SCORE_THRESH"):
+            config[key] = 0.0
+        elif isinstance(value, dict):
+            without_score_thresholds(value)
+
+
 @contextmanager
 def timed(name):
     """The seconds of a step, and those of them inside pointkit's operators."""
@@ -61,12 +70,17 @@ def train_step(model, compute_loss):
         [*model.parameters()]
     )
     if "REAL_SPCONV" in os.environ:  # on a CPU it cannot predict with a bias
-        finish([])
+        _print()
         sys.exit()
 
 
 def finish(predictions):
-    FOUND["predictions_are_finite"] = bool(torch.as_tensor(predictions).isfinite().all())
+    FOUND["predictions"] = len(predictions)
+    FOUND["predictions_are_finite"] = bool(predictions.isfinite().all())
+    _print()
+
+
+def _print():
     FOUND["extensions"] = [
         name
         for name, module in list(sys.modules.items())

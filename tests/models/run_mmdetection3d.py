@@ -51,6 +51,7 @@ def batch(config):
 def main(name):
     init_default_scope("mmdet3d")
     config = Config.fromfile(Path(mmdet3d.__file__).parent / ".mim" / "configs" / name)
+    report.without_score_thresholds(config.model)
     report.prepare()
     model = MODELS.build(config.model).to("cuda" if torch.cuda.is_available() else "cpu")
 

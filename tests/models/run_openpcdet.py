@@ -36,6 +36,7 @@ def main(name):
     # Not for training, where it would augment from a database of objects.
     dataset = DatasetTemplate(cfg.DATA_CONFIG, cfg.CLASS_NAMES, training=False, root_path=Path())
     np.random.seed(0)  # noqa: NPY002 - OpenPCDet draws from this generator
+    report.without_score_thresholds(cfg.MODEL)
     report.prepare()
     model = build_network(cfg.MODEL, len(cfg.CLASS_NAMES), dataset).cuda()
     given = batch(dataset)

@@ -85,10 +85,13 @@ def check_model(name, *words, **options):
     assert found["extensions"] == []
     assert found["loss"] > 0
     assert found["gradients_are_finite"]
+    assert found["predictions"] > 0
     assert found["predictions_are_finite"]
     assert found["share_with_gradient"] > 0.8  # a head with no positive sample has none
     if name in ONE_STAGE_SPARSE:
-        real = outcome(python("-m", "pointkit", "run", *words, REAL_SPCONV="", **options))
+        real = outcome(
+            python("-m", "pointkit", "run", "--keep=spconv", *words, REAL_SPCONV="", **options)
+        )
         print("with spconv", real["loss"])
         assert any(module.startswith("spconv") for module in real["extensions"])
         assert found["loss"] == pytest.approx(real["loss"], rel=1e-4)

@@ -183,6 +183,17 @@ TEST_P(Operators, SamplingMatchesAPlainLoop) {
     check({kFloats[size % 3 + 1], {size, 5}, hostile(50)}, 9);
 }
 
+TEST_P(Operators, DistinctSamplesEndOnceOnlyCopiesAreLeft) {
+  for (const std::int64_t size : {6, 17'000}) {
+    Values values(size, 1);
+    values[4] = 7;
+    const Array points(DType::float32, {size, 1}, values);
+    const Array idx(DType::int32, {3});
+    farthest_point_sample(*points, *idx, {.distinct = true}, context);
+    EXPECT_TRUE(idx.holds({0, 4, -1}));
+  }
+}
+
 TEST_P(Operators, SamplingTakesACountAndAStartForEachCloud) {
   const Array points(DType::float32, {6, 1}, Values{0, 1, 5, 2, 9, 3});
   const Array counts(DType::int32, {3}, Values{3, 0, 3});

@@ -97,3 +97,10 @@ def test_duplicates_are_sampled_in_order_where_subnormals_are_read_as_zero():
     finally:
         torch.set_flush_denormal(False)
     assert samples.tolist() == list(range(40))
+
+
+@pytest.mark.parametrize("copies", [2, 9000])
+def test_distinct_samples_end_once_only_copies_are_left(copies):
+    cloud = np.tile([[1.0, 0], [2, 0], [7, 0]], (copies, 1))
+    assert farthest_point_sample(cloud, 5, distinct=True).tolist() == [0, 2, 1, -1, -1]
+    assert farthest_point_sample(cloud, 5).tolist() == [0, 2, 1, 3, 4]

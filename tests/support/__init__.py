@@ -31,11 +31,11 @@ def assert_same_bits(actual, expected):
     np.testing.assert_array_equal(actual, expected)
 
 
-sums_are_in_order = True  # a GPU adds long rows in pieces
+is_for_a_gpu = False  # the running test
 
 
 def assert_same_sums(actual, expected):
-    if sums_are_in_order:
+    if not is_for_a_gpu:  # which adds long rows in pieces
         return assert_same_bits(actual, expected)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     step = 0 if actual.dtype.kind == "i" else float(ml_dtypes.finfo(actual.dtype).eps)

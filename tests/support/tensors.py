@@ -2,7 +2,6 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
-import support
 from pointkit import Index
 from pointkit._calls.arrays import packed
 from pointkit._calls.operator import Operator
@@ -51,7 +50,7 @@ def normal(*shape, device="cpu", dtype=torch.float64):
     return torch.tensor(values, dtype=dtype, device=device, requires_grad=True)
 
 
-def send_arrays_to_the_gpu(monkeypatch):
+def send_arrays_to(device, monkeypatch):
     """Make calls on NumPy arrays run on the GPU, and check their indices as the CPU does."""
     run = Operator.run
 
@@ -59,7 +58,7 @@ def send_arrays_to_the_gpu(monkeypatch):
         moved = list(arguments)
         for at, name, kind in operator.arrays:
             if moved[at] is not None and not torch.is_tensor(moved[at]):
-                moved[at] = to_torch(packed(operator, name, moved[at], kind), "cuda")
+                moved[at] = to_torch(packed(operator, name, moved[at], kind), device)
         for at, name in enumerate(operator.parameters):
             if name == "check_indices" and moved[at] is None:
                 moved[at] = True
@@ -69,10 +68,9 @@ def send_arrays_to_the_gpu(monkeypatch):
     build = Index.__init__
 
     def build_on_gpu(index, points, *, counts=None):
-        build(index, to_torch(np.asarray(points), "cuda"), counts=counts)
+        build(index, to_torch(np.asarray(points), device), counts=counts)
 
     monkeypatch.setattr(Index, "__init__", build_on_gpu)
-    monkeypatch.setattr(support, "sums_are_in_order", False)
 
 
 def lattice(seed, device, *shapes):

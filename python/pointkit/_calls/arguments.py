@@ -129,6 +129,15 @@ def numbers(function: str, name: str, value: Any, count: int, expected: str) -> 
     return [number(function, name, item) for item in listed]
 
 
+def per_axis(function: str, name: str, value: Any) -> list[float]:
+    """One number for x, y and z, or one for each."""
+    if not isinstance(value, (float, int, list, tuple)) and hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, float) or not is_sequence(value):
+        return [number(function, name, value)] * 3
+    return numbers(function, name, value, 3, "a number or three")
+
+
 def optional_size(function: str, name: str, value: Any) -> Any:
     return None if value is None else size(function, name, value)
 

@@ -48,11 +48,15 @@ def untraced(function: Callable[..., _Result]) -> Callable[..., _Result]:
 
 
 def autograd_kernel(operator: Description, rule: Rule, overload: Any) -> Callable[..., Any]:
+    def bound(step: Callable[..., Any]) -> Any:
+        """Not a partial, which the compiled autograd of PyTorch 2.11 refuses."""
+        return staticmethod(untraced(lambda *arguments: step(operator, rule, *arguments)))
+
     steps: Named = {"forward": _run, "backward": _backward, "jvp": _jvp}
     function: Any = type(
         f"pointkit_{operator.binding}",
         (torch.autograd.function._SingleLevelFunction,),  # a Function starts again from the top
-        {name: staticmethod(partial(step, operator, rule)) for name, step in steps.items()}
+        {name: bound(step) for name, step in steps.items()}
         | {"_compiled_autograd_key": staticmethod(torch.autograd.Function._compiled_autograd_key)},
     )
 
@@ -114,7 +118,6 @@ def _run(
     return results
 
 
-@untraced
 def _backward(operator: Description, rule: Rule, ctx: Any, *grads: Tensor | None) -> Any:
     named = zip(operator.outputs, grads, strict=True)
     given = {name: grad for name, grad in named if grad is not None and name in ctx.varying}

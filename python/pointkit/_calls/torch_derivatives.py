@@ -134,7 +134,8 @@ class Derivative:
         through: its outputs that the seeds belong to.
         operands: its own names for the gradient's operands, if they differ.
         given: from its arguments and outputs, those of the gradient that have no namesake there.
-        lost: from the same, for each operand the points that get a NaN gradient.
+        lost: from the same, for each operand the points that get a NaN gradient. Their rows in
+            the output at the same place get a NaN tangent.
         refusal: from the same, why this call has no derivative, if it has none.
     """
 
@@ -181,7 +182,12 @@ class Derivative:
         if not any(name in moves for name in self.operands):
             return {}
         tangents = self.gradient.tangent(Call(**kept), *map(moves.get, self.operands))
-        return dict(zip(self.through, tangents, strict=True))
+        found = dict(zip(self.through, tangents, strict=True))
+        for name, operand in zip(self.through, self.operands, strict=False):
+            if (lost := kept.get(f"lost_{operand}")) is not None:
+                rows = lost if lost.ndim == found[name].ndim else lost[..., 0]
+                found[name] = found[name].masked_fill(rows, torch.nan)
+        return found
 
 
 class Refusal:

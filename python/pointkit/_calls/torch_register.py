@@ -116,7 +116,23 @@ def register(
             the arguments.
     """
     kinds = operator.parameters
-    parameters = ", ".join(f"{_schema_type(kind)} {name}" for name, kind in kinds.items())
+    defaults = dict(
+        zip(reversed(kinds), reversed(operator.describe_outputs.__defaults__ or ()), strict=False)
+    )
+    parameters = ", ".join(
+        f"{_schema_type(kind)} {name}" + (f"={defaults[name]}" if name in defaults else "")
+        for name, kind in kinds.items()
+    )
+
+    def completing(kernel: Callable[..., Any], before: int = 0) -> Callable[..., Any]:
+        """The dispatcher leaves out the last arguments if they have their defaults."""
+        values = [defaults.get(name) for name in kinds]
+        return (
+            untraced(lambda *given: kernel(*given, *values[len(given) - before :]))
+            if defaults
+            else kernel
+        )
+
     results = ", ".join("Tensor" for _ in operator.outputs)
 
     core = partial(run_on_cuda, operator)
@@ -130,22 +146,22 @@ def register(
             lib=_LIBRARY,
             tags=[torch.Tag.pt2_compliant_tag, *tags],
         )
-        torch.library.impl(name, "cpu", partial(run_on_cpu, operator), lib=_LIBRARY)
-        torch.library.impl(name, "cuda", for_cuda, lib=_LIBRARY)
-        torch.library.impl(name, "default", partial(refuse, operator), lib=_LIBRARY)
-        torch.library.register_fake(name, partial(run_on_fakes, operator), lib=_LIBRARY)
+        torch.library.impl(name, "cpu", completing(partial(run_on_cpu, operator)), lib=_LIBRARY)
+        torch.library.impl(name, "cuda", completing(for_cuda), lib=_LIBRARY)
+        torch.library.impl(name, "default", completing(partial(refuse, operator)), lib=_LIBRARY)
+        torch.library.register_fake(name, completing(partial(run_on_fakes, operator)), lib=_LIBRARY)
         defined = getattr(getattr(torch.ops.pointkit, operator.binding), overload)
         if rule is not None:
             kernel = autograd_kernel(operator, rule, defined)
-            _LIBRARY.impl(defined, kernel, "Autograd", with_keyset=True)
+            _LIBRARY.impl(defined, completing(kernel, 1), "Autograd", with_keyset=True)
         elif differentiated_as is not None:
             kernel = partial(_either, differentiated_as, defined)
-            _LIBRARY.impl(defined, kernel, "Autograd", with_keyset=True)
+            _LIBRARY.impl(defined, completing(kernel, 1), "Autograd", with_keyset=True)
         else:
             _LIBRARY.impl(defined, torch.library.fallthrough_kernel, "Autograd")
         if hasattr(torch.library, "register_vmap"):  # PyTorch 2.4 always loops
             mapped = partial(untraced(run_mapped), operator, folds, defined)
-            torch.library.register_vmap(name, mapped, lib=_LIBRARY)
+            torch.library.register_vmap(name, completing(mapped, 2), lib=_LIBRARY)
         return defined
 
     places = {name: at for at, name in enumerate(kinds)}

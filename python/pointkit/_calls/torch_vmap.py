@@ -16,6 +16,9 @@ from pointkit._calls.torch_kernel import TORCH_DTYPES
 Results: TypeAlias = list[tuple[Tensor, int | None]]
 Form: TypeAlias = Literal["single", "padded", "stacked"]
 
+# Work on this many elements takes about as long as one more call does.
+_LOOP_ELEMENTS = 2**12
+
 
 class Examples(NamedTuple):
     """A call's arguments by name. The `mapped` ones have the examples on their first axis."""
@@ -52,6 +55,13 @@ class Examples(NamedTuple):
         counts = [name for _, name, kind in self.operator.arrays if kind.endswith("counts")]
         return "stacked" if any(self.arguments[name] is not None for name in counts) else "single"
 
+    def share_a_large_array(self) -> bool:
+        """A loop is then as fast as one call on a copy for each example, and needs no copies."""
+        sizes = {name: self.arguments[name].numel() for name in self.arrays()}
+        own = sum(sizes.pop(name) for name in self.mapped)
+        shared = sum(sizes.values())
+        return bool(shared > _LOOP_ELEMENTS and shared * self.size > own)
+
     def described(self) -> Outputs:
         """The outputs of one example."""
         outlines = {}
@@ -86,7 +96,9 @@ class AsClouds:
         resized = self.resize(SimpleNamespace(**examples.arguments), examples.size, form)
         return {name: fold(name) for name in examples.arrays()} | resized
 
-    def __call__(self, examples: Examples) -> Results:
+    def __call__(self, examples: Examples) -> Results | None:
+        if examples.share_a_large_array():
+            return None
         return examples.split(examples.run(self.folded(examples)))
 
 
@@ -100,21 +112,36 @@ def shape_grows(name: str) -> Resize:
     return resize
 
 
-def as_queries(arrays: str, single_rank: int = 2, unless: str = "") -> Fold:
-    """If only these vary, the examples become more rows of them, and share the cloud.
+def as_queries(
+    arrays: str, single_rank: int = 2, unless: str = "", counts: str = "query_counts"
+) -> Fold:
+    """If only these vary, each of their rows becomes a row for each example, in the same cloud.
 
     `unless` names the flags that ask for a gradient of that cloud, of which each has its own.
     """
     names = arrays.split()
 
     def fold(examples: Examples) -> Results | None:
-        if not examples.mapped <= {*names} or examples.form(names[0], single_rank) != "single":
+        given, size = examples.arguments, examples.size
+        if not examples.mapped <= {*names} or any(given[flag] for flag in unless.split()):
             return None
-        if any(examples.arguments[flag] for flag in unless.split()):
-            return None
-        return examples.split(examples.run({name: examples.joined(name) for name in names}))
+        changes = {} if given.get(counts) is None else {counts: given[counts].long() * size}
+        for name in names:
+            axis = int(examples.form(names[0], single_rank) == "padded")
+            axis += name.startswith("grad_") and given.get("channels_first", False)
+            changes[name] = examples.stacked(name).movedim(0, axis + 1).flatten(axis, axis + 1)
+        pairs = zip(examples.run(changes), examples.described(), strict=True)
+        return [(_examples_first(y, shape, size), 0) for y, (shape, _) in pairs]
 
     return fold
+
+
+def _examples_first(y: Tensor, shape: Sequence[int], size: int) -> Tensor:
+    """`y` has `shape`, but for the axis of rows. With one example or no rows, none differs."""
+    for axis, rows in enumerate(shape):
+        if y.shape[axis] != rows:
+            return torch.unflatten(y, axis, (rows, size)).movedim(axis + 1, 0).contiguous()
+    return y.reshape(size, *shape)
 
 
 def as_channels(arrays: str, outputs: str) -> Fold:

@@ -15,7 +15,7 @@ from typing import NoReturn
 import pointkit
 from pointkit._cli.files import EXPECTED_ERRORS, one_line
 from pointkit._io.read import MOST_SAMPLES
-from pointkit.compat._libraries import LIBRARIES
+from pointkit.compat._hook.finder import LIBRARIES
 
 _INTERRUPTED = 130
 
@@ -51,6 +51,14 @@ def _parser() -> argparse.ArgumentParser:
         dest="libraries",
         metavar="LIBRARY",
         help="stand in for this one even if it is installed: %(choices)s; may be repeated",
+    )
+    running.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        choices=LIBRARIES,
+        metavar="LIBRARY",
+        help="use the installed spconv even without a GPU, where its sums are wrong",
     )
     running.add_argument(
         "-m", action="store_true", dest="is_module", help="SCRIPT is a module's name"
@@ -169,9 +177,6 @@ def _ended_as_by_ctrl_c() -> Iterator[None]:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(argv))
     command = arguments.pop("command")
-    if command == "run":  # its errors, signals and streams are the script's own
-        import_module("pointkit._cli.run").run(**arguments)
-        return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name can be any bytes
     try:

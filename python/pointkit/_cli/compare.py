@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pointkit._cli import scoring
-from pointkit._cli.files import check_output, described, print_table
+from pointkit._cli.files import check_output, described, print_table, printable
 from pointkit._compare import Comparison, checked_thresholds
 from pointkit._extras import need
 from pointkit._io.write import write_points
@@ -78,4 +78,4 @@ def run(
         if plot:
             from pointkit._cli.plot import draw
 
-            draw(plot, f"{prediction.name} against {truth.name}", scored, a, b, scores)
+            draw(plot, printable(f"{prediction.name} against {truth.name}"), scored, a, b, scores)

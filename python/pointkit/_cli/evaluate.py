@@ -12,20 +12,30 @@ from pointkit._cli import scoring
 from pointkit._cli.files import check_output, one_line, print_table
 from pointkit._cli.pairs import Pair, find_pairs
 from pointkit._cli.processes import WorkerDiedError
-from pointkit._cli.table import COUNTS, SIDES, Row, Table, as_text, is_a_table_of_scores
+from pointkit._cli.table import (
+    COUNTS,
+    SIDES,
+    Row,
+    Table,
+    as_text,
+    fingerprint,
+    is_a_table_of_scores,
+)
 from pointkit._cli.workers import run_all
 from pointkit._compare import checked_thresholds
 
 
-def _score(thresholds: list[float], reading: scoring.Reading, pair: Pair) -> Row:
+def _score(thresholds: list[float], reading: scoring.Reading, is_kept: bool, pair: Pair) -> Row:
     """Runs on a worker."""
     for paths in (pair.predictions, pair.truths):
         if len(paths) > 1:
             raise ValueError(f"{' and '.join(sorted(paths))} have the same stem; keep one")
+    # First, so that a file which changes meanwhile is scored again.
+    row: Row = {"inputs": fingerprint(pair, reading)} if is_kept else {}
     predicted, true = (scoring.read_side(Path(p), reading) for p in pair.predictions + pair.truths)
     scores, _ = scoring.score(predicted, true, thresholds)
     counts = {name: getattr(scores, name) for name in COUNTS}
-    return {**scoring.by_name(scores), **counts, **scoring.how_sampled(predicted, true, reading)}
+    return row | scoring.by_name(scores) | counts | scoring.how_sampled(predicted, true, reading)
 
 
 class _Means:
@@ -79,7 +89,9 @@ class _Means:
 
 def _find(predictions: Path, truths: Path, out: Path | None) -> tuple[list[Pair], int]:
     """The pairs, and the number of names without a partner."""
-    found = find_pairs(predictions, truths)
+    found, passed_over = find_pairs(predictions, truths)
+    for line in passed_over:
+        print(f"Passed over {line}")
     pairs = [pair for pair in found if pair.predictions and pair.truths]
     if not pairs:
         counts = [sum(len(pair[side]) for pair in found) for side in (1, 2)]
@@ -122,11 +134,9 @@ def run(
     means, table = _Means(metrics), Table(out, metrics) if out else None
     failed: list[Pair] = []
 
-    names = [as_text(pair.name) for pair in pairs] if resume else []
-    done = (
-        {row["name"]: row for row in table.resume(set(names), reading)} if table and resume else {}
-    )
-    for pair, name in zip(pairs, names, strict=False):
+    named = {as_text(pair.name): pair for pair in pairs} if resume else {}
+    done = table.resume(named, reading) if table and resume else {}
+    for name, pair in named.items():
         if name in done:
             means.add(pair.category, done[name])
     left = [pair for pair in pairs if as_text(pair.name) not in done]
@@ -147,14 +157,16 @@ def run(
 
     bar = tqdm(total=len(pairs), initial=len(done), unit="pair", disable=None)
     with bar, closing(table) if table else nullcontext():
-        run_all(partial(_score, thresholds, reading), left, scheduler, take)
-    if table:
-        table.sort(names)
+        run_all(partial(_score, thresholds, reading, bool(out)), left, scheduler, take)
+    if table and done:
+        table.sort(named)
     if means.sums:
         means.print(reading)
     if lonely:
         print(f"Without a partner, and not in the means: {lonely:,}")
     if failed:
+        is_untouched = table and not (table.file or done)
         raise ValueError(
             f"{len(failed):,} of {len(pairs):,} pairs failed, and are not in the means"
+            + (f"; {out} is left as it was" if is_untouched else "")
         )

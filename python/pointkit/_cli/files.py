@@ -18,6 +18,11 @@ def one_line(error: BaseException) -> str:
     return " ".join(str(error).splitlines()) or type(error).__name__
 
 
+def printable(text: str) -> str:
+    """A file's name can be any bytes."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def check_has_points(points: Array) -> None:
     if not any(np.isfinite(rows).all(axis=1).any() for rows in (points[:1], points)):
         raise ValueError("the file holds no finite points")

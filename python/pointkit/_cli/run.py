@@ -1,25 +1,32 @@
-"""`pointkit run`: a script as `python` would run it, after `pointkit.compat.install`."""
+"""`pointkit run`: this process becomes `python SCRIPT`, which starts with the import hook."""
 
-import runpy
+import os
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
+from pointkit import _core
 from pointkit.compat import install
 
 
-def run(words: list[str], libraries: list[str], cuda_as_cpu: bool, is_module: bool) -> None:
-    sys.argv = words[1:] if words[0] == "--" else words
-    script = sys.argv[0]
-    if not getattr(sys.flags, "safe_path", False):
-        sys.path[0] = str(Path.cwd() if is_module else Path(script).resolve().parent)
-    if not (find_spec(script.partition(".")[0]) if is_module else Path(script).exists()):
-        sys.exit(f"pointkit: there is no {'module' if is_module else 'script'} {script}")
+def _interpreter_options() -> list[str]:
+    """The `-u` of `python -u -m pointkit run`, which is how torchrun starts it."""
+    options = sys.orig_argv[1 : -len(sys.argv)]
+    if not (options and options[-1].endswith("m")):  # not started by -m
+        return []
+    return [option for option in [*options[:-1], options[-1][:-1]] if option != "-"]
+
+
+def run(
+    words: list[str], libraries: list[str], keep: list[str], cuda_as_cpu: bool, is_module: bool
+) -> None:
+    words, options = words[1:] if words[0] == "--" else words, _interpreter_options()
+    if not (is_module or words[0] == "-" or os.path.exists(words[0])):
+        raise ValueError(f"there is no script {words[0]}")
     if cuda_as_cpu and not find_spec("torch"):
-        sys.exit("pointkit: --cuda-as-cpu needs PyTorch, which is not installed")
-    install(*libraries, cuda_as_cpu=cuda_as_cpu)
-    if is_module:
-        runpy.run_module(script, run_name="__main__", alter_sys=True)
-    else:
-        # Absolute, or a spawned worker would not find it after the script has changed its folder.
-        runpy.run_path(str(Path(script).absolute()), run_name="__main__")
+        raise ValueError("--cuda-as-cpu needs PyTorch, which is not installed")
+    if options and (sys.flags.ignore_environment or sys.flags.no_site):
+        raise ValueError("run needs PYTHONPATH and site, so leave out Python's -E, -I and -S")
+    install(*libraries, keep=keep, cuda_as_cpu=cuda_as_cpu)
+    if cpus := _core.bound_cpus():  # OpenMP has pinned this process to one of them
+        os.sched_setaffinity(0, cpus)
+    os.execv(sys.executable, [sys.executable, *options, "-m" if is_module else "--", *words])

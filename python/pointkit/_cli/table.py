@@ -1,11 +1,16 @@
 """The CSV file of `evaluate`."""
 
 import csv
+import hashlib
 import io
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
+import pointkit
+from pointkit._cli.files import printable
+from pointkit._cli.pairs import Pair
 from pointkit._cli.scoring import DISTANCES, NORMALS, Reading
 from pointkit._io.write import replacing
 
@@ -18,8 +23,8 @@ _SETTINGS = ("samples", "seed")
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet would run it as a formula. And a file's name can be any bytes."""
-    cell = cell.encode(errors="backslashreplace").decode()
+    """A spreadsheet would run it as a formula."""
+    cell = printable(cell)
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
@@ -32,43 +37,40 @@ def is_a_table_of_scores(path: Path) -> bool:
 
 
 class Table:
+    """An older file stays as it is until there is a score to put in its place."""
+
     def __init__(self, path: Path, metrics: list[str]) -> None:
         self.path, self.numbers = path, [*metrics, *COUNTS]
-        self.columns = [*_LABELS, *self.numbers, "error", *NORMALS, *SIDES, *_SETTINGS]
+        self.columns = [*_LABELS, *self.numbers, "error", *NORMALS, *SIDES, *_SETTINGS, "inputs"]
         self.file: TextIO | None = None
-        self.is_resumed = False
+        self.unwritten: list[Row] = []
 
-    def resume(self, names: set[str], reading: Reading) -> list[Row]:
-        """The finished rows. The others, which failed or were cut off, are taken out."""
+    def resume(self, pairs: Mapping[str, Pair], reading: Reading) -> dict[str, Row]:
+        """The finished rows whose files and options are unchanged, by name."""
         if not self.path.exists() or self.path.stat().st_size == 0:
-            return []
+            return {}
         try:
             rows = [row for row in self._read() if not row["error"]]
-            finished = [self._checked(row, names, reading) for row in rows]
             if len({row["name"] for row in rows}) < len(rows):
                 raise ValueError("it has two rows of one name")
+            self.unwritten = [row for row in rows if _still_holds(row, pairs, reading)]
+            return {row["name"]: self._with_numbers(row) for row in self.unwritten}
         except (ValueError, csv.Error) as error:
             raise ValueError(f"{self.path}: cannot resume, since {error}") from None
-        self._replace(rows)
-        self.is_resumed = True
-        return finished
 
     def _read(self) -> list[Row]:
         text = self.path.read_bytes().decode("utf-8-sig", "replace")
         whole_lines = text[: text.rfind("\n") + 1]
         reader = csv.DictReader(io.StringIO(whole_lines, newline=""), restval="")
-        if reader.fieldnames != self.columns:
+        names = reader.fieldnames or []
+        # Each release has added columns at the end.
+        if "error" not in names or names != self.columns[: len(names)]:
             raise ValueError("its columns are not this run's; give the same thresholds, in order")
         return [row for row in reader if any(row.values())]
 
-    def _checked(self, row: Row, names: set[str], reading: Reading) -> Row:
-        if row["name"] not in names:
-            raise ValueError(f"its row {row['name']!r:.200} is no pair of these folders")
-        for name in _SETTINGS:
-            if row[name] != str(getattr(reading, name)):
-                raise ValueError(f"its row {row['name']!r:.200} has --{name} {row[name]!r:.50}")
+    def _with_numbers(self, row: Row) -> Row:
         numbers = [*self.numbers, *(name for name in NORMALS if row[name])]
-        return {n: row[n] for n in ("name", *SIDES)} | {name: float(row[name]) for name in numbers}
+        return {side: row[side] for side in SIDES} | {name: float(row[name]) for name in numbers}
 
     def _replace(self, rows: list[Row]) -> None:
         with replacing(self.path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
@@ -77,19 +79,47 @@ class Table:
             writer.writerows(rows)
 
     def add(self, row: Row) -> None:
-        if self.file is None:  # only now, so that a run that cannot start leaves an old file alone
-            self.file = self.path.open("a" if self.is_resumed else "w", 1, "utf-8", newline="")
-            self.writer = csv.DictWriter(self.file, self.columns)
-            if not self.is_resumed:
-                self.writer.writeheader()
-        self.writer.writerow(row)
+        if self.file:
+            csv.DictWriter(self.file, self.columns).writerow(row)
+            return
+        self.unwritten.append(row)
+        if "error" not in row or not self.path.exists():
+            self._replace(self.unwritten)
+            self.file = self.path.open("a", 1, "utf-8", newline="")
 
     def close(self) -> None:
         if self.file:
             self.file.close()
 
-    def sort(self, names: list[str]) -> None:
+    def sort(self, names: Iterable[str]) -> None:
         """A resumed table ends as if it had been written in one run."""
-        if self.is_resumed:
-            places = {name: at for at, name in enumerate(names)}
-            self._replace(sorted(self._read(), key=lambda row: places[row["name"]]))
+        places = {name: at for at, name in enumerate(names)}
+        rows = self._read() if self.file else self.unwritten
+        self._replace(sorted(rows, key=lambda row: places[row["name"]]))
+
+
+def fingerprint(pair: Pair, reading: Reading) -> str:
+    """Of all that a pair's scores depend on, besides the thresholds, which the columns show.
+
+    It goes by content, since copying or unpacking another model's files may keep size and time.
+    It is empty for what cannot be read twice, such as a pipe.
+    """
+    digest = hashlib.sha256(repr((pointkit.__version__, *reading)).encode())
+    for path in map(Path, pair.predictions + pair.truths):
+        if not (path.is_file() and os.access(path, os.R_OK)):
+            return ""
+        digest.update(repr((path.name, path.stat().st_size)).encode())
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                digest.update(block)
+    return f"sha256:{digest.hexdigest()[:24]}"
+
+
+def _still_holds(row: Row, pairs: Mapping[str, Pair], reading: Reading) -> bool:
+    """What looks like another run's table is refused, so that its rows are not lost."""
+    if row["name"] not in pairs:
+        raise ValueError(f"its row {row['name']!r:.200} is no pair of these folders")
+    for name in _SETTINGS:
+        if name in row and row[name] != str(getattr(reading, name)):
+            raise ValueError(f"its row {row['name']!r:.200} has --{name} {row[name]!r:.50}")
+    return bool(row.get("inputs")) and row["inputs"] == fingerprint(pairs[row["name"]], reading)

@@ -21,7 +21,9 @@ from pointkit._io.stored import Survey
 
 
 def refuse_protected(path: Path) -> None:
-    """Renaming a draft over a file would ignore its permissions, and so would root."""
+    """Renaming a draft over a file would ignore what it is and its permissions, as root does."""
+    if path.exists() and not path.is_file():
+        raise OSError(errno.EINVAL, "this is a folder, a pipe or a device, not a file", str(path))
     if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise PermissionError(errno.EACCES, "the file is write-protected", str(path))
 

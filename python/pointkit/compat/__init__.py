@@ -3,7 +3,7 @@ libraries' own names. All but `install` need PyTorch.
 """
 
 from pointkit import _pickles
-from pointkit.compat._install import install
+from pointkit.compat._hook import install
 
 __all__ = ["install"]
 

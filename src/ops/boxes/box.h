@@ -33,6 +33,7 @@ using Parameters = std::array<R, kParameters>;
 struct BoxFormat {
   std::int64_t columns;
   bool is_flat;
+  std::array<double, 3> margin = {};  ///< added to both ends of each size
 
   /// The column of a parameter, or -1.
   [[nodiscard]] POINTKIT_PORTABLE int column_of(int parameter) const {
@@ -40,6 +41,12 @@ struct BoxFormat {
     return columns == kParameters ? parameter : parameter - parameter / 3;
   }
   POINTKIT_PORTABLE static double default_of(int parameter) { return parameter == 5 ? 1 : 0; }
+
+  template <class R>
+  [[nodiscard]] POINTKIT_PORTABLE Parameters<R> widened(Parameters<R> given) const {
+    for (int axis = 0; axis < 3; ++axis) given[3 + axis] = given[3 + axis] + 2 * margin[axis];
+    return given;
+  }
 };
 
 /// `half_x` is 0 if the box is empty, and NaN if it is not finite.
@@ -137,6 +144,7 @@ POINTKIT_PORTABLE bool holds(const Box<double>& box, const Place<double>& point)
 /// The cells that roi_pool cuts a box into.
 struct Cells {
   std::int64_t x, y, z;
+  std::array<double, 3> margin = {};  ///< of the boxes, which belongs to the outer cells
 
   [[nodiscard]] POINTKIT_PORTABLE std::int64_t count() const { return x * y * z; }
 
@@ -144,13 +152,15 @@ struct Cells {
   [[nodiscard]] POINTKIT_PORTABLE std::int64_t of(const Box<double>& box,
                                                   const Place<double>& point) const {
     const Place<double> local = seen_from(box, point);
-    return (along(local.x, box.half_x, x) * y + along(local.y, box.half_y, y)) * z +
-           along(local.z, box.half_z, z);
+    return (along(local.x, box.half_x - margin[0], x) * y +
+            along(local.y, box.half_y - margin[1], y)) *
+               z +
+           along(local.z, box.half_z - margin[2], z);
   }
 
   POINTKIT_PORTABLE static std::int64_t along(double offset, double half, std::int64_t count) {
     const auto cells = static_cast<double>(count);
-    return static_cast<std::int64_t>(min((offset + half) * cells / (2 * half), cells - 1));
+    return static_cast<std::int64_t>(clamp((offset + half) * cells / (2 * half), 0.0, cells - 1));
   }
 };
 

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "checks/clouds.h"
 #include "checks/entries.h"
 #include "core/reduce.h"
@@ -40,7 +42,14 @@ RoiPooling checked_pooling(const ops::Check& check, const ConstView& boxes, cons
   check.shape("features", features, ops::per_point(points, {features.extent(-1)}));
   ops::check_entry_count(check, "points", scene.point_clouds.row_count);
   check.rank(y_name, y, {boxes.rank() + 3}, "(..., M, X, Y, Z, C)");
-  const geometry::Cells cells = {y.extent(-4), y.extent(-3), y.extent(-2)};
+  for (int axis = 0; axis < 3; ++axis) {
+    // As a float, so that adding it to a box of floats and taking it off again are both exact.
+    const auto margin = static_cast<float>(options.margin[axis]);
+    if (!std::isfinite(margin)) check.fail("margin must be finite, but is ", options.margin[axis]);
+    scene.boxes.format.margin[axis] = margin;
+  }
+  const geometry::Cells cells = {y.extent(-4), y.extent(-3), y.extent(-2),
+                                 scene.boxes.format.margin};
   if (cells.x == 0 || cells.y == 0 || cells.z == 0) {
     check.fail("output_size must be 1 or more, but is ",
                to_string(Shape{cells.x, cells.y, cells.z}));

@@ -27,6 +27,6 @@ void chamfer_loss_grad(const ConstView& x, const ConstView& y, const CloudPairs&
 template <Device>
 void farthest_point_sample(const ConstView& points, const Clouds& clouds,
                            std::span<const std::int64_t> starts, const Clouds& samples,
-                           const View& idx, const Context& context);
+                           bool distinct, const View& idx, const Context& context);
 
 }  // namespace pointkit::backend

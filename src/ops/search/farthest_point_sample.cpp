@@ -33,7 +33,8 @@ void farthest_point_sample(const ConstView& points, const View& idx, const Sampl
   }
   if (idx.size() == 0) return;
   on_device_of(points, [&]<Device D> {
-    backend::farthest_point_sample<D>(points, clouds, starts, samples, idx, context);
+    backend::farthest_point_sample<D>(points, clouds, starts, samples, options.distinct, idx,
+                                      context);
   });
 }
 

@@ -49,8 +49,8 @@ for measure, gradient in ((_box_overlap, _box_overlap_grad), (_box_iou, _box_iou
 register_result(BoxGradients)
 
 register(_nms)
-register(_points_in_boxes, None, as_queries("points"), AsClouds("points"))
-register(_box_query, None, as_queries("boxes"), AsClouds("boxes"))
+register(_points_in_boxes, None, as_queries("points", counts="point_counts"), AsClouds("points"))
+register(_box_query, None, as_queries("boxes", counts="box_counts"), AsClouds("boxes"))
 register_result(BoxPoints)
 
 
@@ -68,7 +68,7 @@ _POOL = Gradient(_roi_pool_grad, "features", "grad_y", _pool_tangent)
 register(
     _roi_pool,
     Derivative(_POOL, "y", given=_ranking),
-    as_queries("boxes"),
+    as_queries("boxes", counts="box_counts"),
     AsClouds("boxes"),
     sums="features",
     when={"reduce": SUM},

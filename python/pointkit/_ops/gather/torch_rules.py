@@ -108,6 +108,9 @@ def _fused_tangent(call: Call, query: Move, points: Move, features: Move) -> lis
     if query is None and points is None:
         query = torch.zeros_like(call.query)
     offsets = Slots(*clouds, hits, *counts).offsets(query, points) / call.unit
+    is_query = Slots(*clouds, torch.zeros_like(hits[..., :1]), *counts).is_hit
+    is_lost = is_query & ~call.query.isfinite().all(-1)[..., None, None]
+    offsets = offsets.masked_fill(is_lost, torch.nan)
     return [torch.cat([offsets.movedim(-1, axis), channels], axis)]
 
 
@@ -133,6 +136,7 @@ _STACK = Gradient(
 register(
     _stack_group_points,
     Derivative(_STACK, "y", given=lambda call: {"feature_rows": call.features.shape[0]}),
+    as_queries("indices", counts="indices_batch_cnt"),
     AsClouds("indices"),
 )
 register(

@@ -20,6 +20,7 @@ def _farthest_point_sample(
     each_start: list[int],
     check_indices: bool | None,
     index_dtype: str,
+    distinct: bool = False,
 ) -> Outputs:
     if points.ndim == 3:
         shape: tuple[int, ...] = (points.shape[0], max(each_k, default=k))
@@ -42,6 +43,7 @@ def farthest_point_sample(
     *,
     start: int | Sequence[int] = 0,
     counts: OptionalCounts = None,
+    distinct: bool = False,
     absolute: bool = False,
     index_dtype: Any = np.int64,
     check_indices: bool | None = None,
@@ -55,6 +57,7 @@ def farthest_point_sample(
         k, start: the number of samples and the first one: ints, or one for each cloud. A start that
             is not finite moves to the first finite point.
         counts: (B,) lengths of padded 3-D clouds, or rows of stacked 2-D ones.
+        distinct: whether a cloud is used up once only copies of its samples are left.
         absolute: whether the indices of stacked clouds count from the top of the stack, and not
             from their own cloud.
         index_dtype: int64 or int32.
@@ -71,7 +74,14 @@ def farthest_point_sample(
     clouds = points if counts is None else counts
     one_k, each_k = _one_or_each("k", k, clouds)
     (idx,) = _farthest_point_sample.run(
-        points, counts, one_k, each_k, *_one_or_each("start", start, clouds), check, dtype
+        points,
+        counts,
+        one_k,
+        each_k,
+        *_one_or_each("start", start, clouds),
+        check,
+        dtype,
+        flag(name, "distinct", distinct),
     )
     if flag(name, "absolute", absolute) and counts is not None:
         return from_the_top(idx, each_k or [one_k] * len(counts), points, counts)

@@ -81,9 +81,16 @@ def _root_slopes(distances: Distances) -> Tensor:
 
 def loss_tangent(call: Call, x: Move, y: Move) -> list[Tensor]:
     terms = []
-    ways = zip(_shares(call), both_ways(call, call.x, call.y), [(x, y), (y, x)], strict=True)
-    for (side, share), distances, moves in ways:
-        change = distances.change(*moves)[..., 0]
+    ways = zip(
+        _shares(call),
+        both_ways(call, call.x, call.y),
+        [(x, y), (y, x)],
+        (call.dist1, call.dist2),
+        strict=True,
+    )
+    for (side, share), distances, moves, dist in ways:
+        is_lost = dist.isnan() & (side.spread(share) > 0)
+        change = distances.change(*moves)[..., 0].masked_fill(is_lost, torch.nan)
         terms.append(
             share * side.total(change if call.squared else change * _root_slopes(distances))
         )

@@ -49,13 +49,6 @@ def _without_index(call: Call, *_: Any) -> dict[str, Any]:
     return {"index_key": NO_INDEX} if hasattr(call, "index_key") else {}
 
 
-def _unless_indexed(examples: Examples) -> Results | None:
-    """A loop over an Index is faster than indexing a copy of its clouds for each example."""
-    if examples.arguments["index_key"] != NO_INDEX and "points" not in examples.mapped:
-        return None
-    return AsClouds("query", 2, _without_index)(examples)
-
-
 def _if_squared(curvature: Formula, call: Call, *moves: Move) -> Sequence[Tensor]:
     return curvature(call, *moves) if call.norm == 2 else ()
 
@@ -80,7 +73,7 @@ _SEARCH = Derivative(
     lost=lambda call: {"query": call.dist[..., :1].isnan().any(-1, keepdim=True)},
 )
 for search in (_knn, _ball_query):
-    register(search, _SEARCH, as_queries("query"), _unless_indexed)
+    register(search, _SEARCH, as_queries("query"), AsClouds("query", 2, _without_index))
 register(
     _knn_grad,
     _NEIGHBOURS,
@@ -120,8 +113,10 @@ register_result(ChamferDistance)
 register_result(ChamferGradients)
 
 
-def _loss_by_pairs(examples: Examples) -> Results:
+def _loss_by_pairs(examples: Examples) -> Results | None:
     """For the loss and its gradient. Each example's pairs are reduced apart, outside the call."""
+    if examples.share_a_large_array():
+        return None
     reduction = REDUCTIONS[examples.arguments["reduction"]]
     form = examples.form("x", 2)
     folded = _PAIRS.folded(examples) | {"reduction": REDUCTIONS.index("none")}

@@ -7,9 +7,8 @@ from pointkit._calls.arguments import (
     flag,
     index_check,
     index_dtype_name,
-    is_sequence,
-    number,
     numbers,
+    per_axis,
     size,
 )
 from pointkit._calls.description import (
@@ -90,14 +89,6 @@ def _voxel_cells(
     return [((*points.shape[:-1], 3), DTYPES[index_dtype])]
 
 
-def _voxel_size(function: str, value: Any) -> list[float]:
-    if not isinstance(value, (float, int, list, tuple)) and hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, float) or not is_sequence(value):
-        return [number(function, "voxel_size", value)] * 3
-    return numbers(function, "voxel_size", value, 3, "a number or three")
-
-
 def _bounds(function: str, value: Any) -> list[float]:
     return numbers(function, "bounds", value, 6, "six numbers: three minima, then three maxima")
 
@@ -133,7 +124,7 @@ def voxelize(
     merged, coords, inverse, num_points, _ = _voxelize.run(
         points,
         counts,
-        _voxel_size(name, voxel_size),
+        per_axis(name, "voxel_size", voxel_size),
         None if bounds is None else _bounds(name, bounds),
         index_check(name, check_indices),
         index_dtype_name(name, "index_dtype", index_dtype),
@@ -166,7 +157,7 @@ def hard_voxelize(
         *_hard_voxelize.run(
             points,
             counts,
-            _voxel_size(name, voxel_size),
+            per_axis(name, "voxel_size", voxel_size),
             _bounds(name, bounds),
             index_check(name, check_indices),
             index_dtype_name(name, "index_dtype", index_dtype),
@@ -186,7 +177,7 @@ def voxel_cells(
     name = "voxel_cells"
     return _voxel_cells.run(
         points,
-        _voxel_size(name, voxel_size),
+        per_axis(name, "voxel_size", voxel_size),
         _bounds(name, bounds),
         flag(name, "zyx", zyx),
         index_dtype_name(name, "index_dtype", index_dtype),

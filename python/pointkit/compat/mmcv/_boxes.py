@@ -6,17 +6,23 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import _boxes
-from pointkit.compat._checks import check_batches
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared import boxes as _boxes
+from pointkit.compat._shared.checks import check_batches
+from pointkit.compat._shared.errors import speaks_as
+
+_SIDE_MARGIN = -(2.0**-40)
+
+
+def _about_the_centre(boxes: Tensor) -> Tensor:
+    if boxes.shape[-1:] != (7,):
+        raise ValueError(f"boxes: boxes must have 7 columns, but has shape {tuple(boxes.shape)}")
+    moved = boxes.detach().clone()
+    moved[..., 2] += moved[..., 5] / 2
+    return moved
 
 
 def centred(boxes: Tensor) -> Tensor:
-    if boxes.shape[-1:] != (7,):
-        raise ValueError(f"boxes: boxes must have 7 columns, but has shape {tuple(boxes.shape)}")
-    boxes = boxes.detach()
-    ours = boxes.to(torch.float64, copy=True)
-    ours[..., 2] = boxes[..., 2] + boxes[..., 5] / 2
+    ours = _boxes.with_rounded_height(_about_the_centre(boxes))
     ours[..., 3:5] *= 1 - torch.finfo(torch.float64).eps
     return ours
 
@@ -47,7 +53,13 @@ def pool_rois(
     mode: int,
 ) -> Tensor:
     return _boxes.pool_cells(
-        centred(rois), pts, pts_feature, out_size, max_pts_per_voxel, mode == 0
+        _about_the_centre(rois),
+        pts,
+        pts_feature,
+        out_size,
+        max_pts_per_voxel,
+        mode == 0,
+        _SIDE_MARGIN,
     )
 
 

@@ -4,9 +4,15 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._checks import check_batches
-from pointkit.compat._errors import speaks_as
-from pointkit.compat._pointnet2 import ball, marking_empty, repeat_first, sample, three_nearest
+from pointkit.compat._shared.checks import check_batches
+from pointkit.compat._shared.errors import speaks_as
+from pointkit.compat._shared.pointnet2 import (
+    ball,
+    marking_empty,
+    repeat_first,
+    sample,
+    three_nearest,
+)
 
 
 @speaks_as(x="xyz1", y="xyz2")
@@ -95,8 +101,7 @@ def furthest_point_sample_with_dist(points_dist: Tensor, num_points: int) -> Ten
         raise ValueError(wanted + repr(num_points))
     picks = table.new_zeros(num_points, len(table), dtype=torch.long)
     nearest = torch.where(table.diagonal(0, 1, 2).isnan(), -torch.inf, torch.inf).to(table.dtype)
-    for step in range(1, min(num_points, table.shape[1])):
-        last = picks[step - 1]
-        nearest = nearest.fmin(table[clouds, last]).scatter(1, last[:, None], -torch.inf)
+    for step in range(1, num_points if table.shape[1] else 0):
+        nearest = nearest.fmin(table[clouds, picks[step - 1]])
         picks[step] = nearest.argmax(1)
     return picks.T.contiguous().int()

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.errors import speaks_as
 
 
 def _in_float32(numbers: Any) -> Tensor:

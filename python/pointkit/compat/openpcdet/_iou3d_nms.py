@@ -6,14 +6,14 @@ from typing import Any
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._boxes import suppress_in_order
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.boxes import measured, suppress_in_order
+from pointkit.compat._shared.errors import speaks_as
 
 
 def _filling(name: str, measure: Callable[..., Any], *, paired: bool) -> Callable[..., None]:
     @speaks_as(name, a="boxes_a", b="boxes_b")
     def fill(boxes_a: Tensor, boxes_b: Tensor, out: Tensor) -> None:
-        out.copy_(measure(boxes_a.detach(), boxes_b.detach(), paired=paired, bev=True).view_as(out))
+        out.copy_(measured(measure, boxes_a, boxes_b, paired=paired, bev=True).view_as(out))
 
     return fill
 

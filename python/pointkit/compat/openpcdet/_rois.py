@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from types import SimpleNamespace
 
-import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import _boxes
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared import boxes as _boxes
+from pointkit.compat._shared.errors import speaks_as
 
 _MARGIN = 1e-5
 _MARGIN_ON_CPU = 1e-2
 
 
 def _widened(boxes: Tensor, margin: float) -> Tensor:
-    wide = boxes.detach().to(torch.float64, copy=True)
+    wide = _boxes.with_rounded_height(boxes)
     wide[..., 3:5] += 2 * margin
     return wide
 
@@ -42,9 +41,8 @@ def _pool_cells(
     max_pts_each_voxel: int,
     pool_method: str,
 ) -> Tensor:
-    wide = _widened(rois, _MARGIN)
     return _boxes.pool_cells(
-        wide, pts, pts_feature, out_size, max_pts_each_voxel, pool_method == "max"
+        rois, pts, pts_feature, out_size, max_pts_each_voxel, pool_method == "max", _MARGIN
     )
 
 

@@ -5,8 +5,10 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import _checks, _counts, _pointnet2
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared import checks as _checks
+from pointkit.compat._shared import counts as _counts
+from pointkit.compat._shared import pointnet2 as _pointnet2
+from pointkit.compat._shared.errors import speaks_as
 
 BALL_NAMES = {
     "query": "new_xyz",

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import _pointnet2
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared import pointnet2 as _pointnet2
+from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.openpcdet import _stack
 
 # Replaced above this module: copying their large results takes longer than making them.

@@ -2,9 +2,9 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import _pointnet2
-from pointkit.compat._checks import check_batches
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared import pointnet2 as _pointnet2
+from pointkit.compat._shared.checks import check_batches
+from pointkit.compat._shared.errors import speaks_as
 
 _NEAR_THE_ORIGIN = 1e-3  # a squared norm
 
@@ -19,7 +19,9 @@ def furthest_point_sample(xyz: Tensor, npoint: int) -> Tensor:
     first_real = is_padding.int().argmin(1, keepdim=True).int()
     is_padding[:, 0] = False
     real = xyz.detach().where(~is_padding[..., None], torch.nan)
-    idx: Tensor = pointkit.farthest_point_sample(real, npoint, index_dtype=torch.int32)
+    idx: Tensor = pointkit.farthest_point_sample(
+        real, npoint, distinct=True, index_dtype=torch.int32
+    )
     return idx.where(idx >= 0, first_real)
 
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._checks import check_batches, to_look_at
-from pointkit.compat._counts import is_within
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.checks import check_batches, to_look_at
+from pointkit.compat._shared.counts import is_within
+from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.pytorch3d._ops import nearest, zero_spare
 
 _NAME = "chamfer_distance"

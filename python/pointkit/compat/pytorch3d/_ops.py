@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._checks import check_batches
-from pointkit.compat._counts import is_within
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.checks import check_batches
+from pointkit.compat._shared.counts import is_within
+from pointkit.compat._shared.errors import speaks_as
 
 
 class KNN(NamedTuple):
@@ -118,6 +118,15 @@ def sample_farthest_points(
     if random_start_point:
         sizes = [points.shape[1]] * len(points) if lengths is None else lengths.tolist()
         start = [int(torch.randint(max(size, 1), (), device="cpu")) for size in sizes]
-    each = K.long().tolist() if isinstance(K, Tensor) else K
-    idx = pointkit.farthest_point_sample(points.detach(), each, start=start, counts=lengths)
+    each = K.long().tolist() if isinstance(K, Tensor) else K.tolist() if hasattr(K, "tolist") else K
+    idx = pointkit.farthest_point_sample(
+        points.detach(), each, start=start, counts=lengths, distinct=True
+    )
+    # Once only copies are left it takes row 0, until K or the cloud's length is reached.
+    is_row_0 = (idx < 0) & (idx[:, :1] >= 0)
+    is_row_0 &= torch.arange(idx.shape[1], device=idx.device) < points.shape[1]
+    for limits in (lengths, each if isinstance(each, Sequence) else None):
+        if limits is not None:
+            is_row_0 &= is_within(limits, idx.shape[1], idx.device)
+    idx = idx.masked_fill(is_row_0, 0)
     return pointkit.gather_points(points, idx.clone()), idx  # callers add offsets in place

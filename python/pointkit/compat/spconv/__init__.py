@@ -24,18 +24,23 @@ from pointkit.compat.spconv._conv import (
 )
 from pointkit.compat.spconv._modules import (
     AddTable,
+    AddTableMisaligned,
     ConcatTable,
     ConvAlgo,
     Identity,
     JoinTable,
+    RemoveGrid,
     SparseBatchNorm,
     SparseIdentity,
     SparseModule,
     SparseReLU,
     SparseSequential,
+    SparseSyncBatchNorm,
     ToDense,
+    assign_name_for_sparse_modules,
     is_spconv_module,
 )
+from pointkit.compat.spconv._package import functional as functional
 from pointkit.compat.spconv._pool import (
     SparseAvgPool1d,
     SparseAvgPool2d,
@@ -56,12 +61,14 @@ from pointkit.compat.spconv._voxels import (
 
 __all__ = [
     "AddTable",
+    "AddTableMisaligned",
     "ConcatTable",
     "ConvAlgo",
     "Identity",
     "JoinTable",
     "Point2VoxelCPU3d",
     "PointToVoxel",
+    "RemoveGrid",
     "SparseAvgPool1d",
     "SparseAvgPool2d",
     "SparseAvgPool3d",
@@ -90,11 +97,13 @@ __all__ = [
     "SparseModule",
     "SparseReLU",
     "SparseSequential",
+    "SparseSyncBatchNorm",
     "SubMConv1d",
     "SubMConv2d",
     "SubMConv3d",
     "SubMConv4d",
     "ToDense",
+    "assign_name_for_sparse_modules",
     "gather_features_by_pc_voxel_id",
     "is_spconv_module",
 ]

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 import pointkit
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.spconv._maps import Kernel, map_for, map_to_invert, moved, per_axis
 from pointkit.compat.spconv._modules import SiteLayer
 from pointkit.compat.spconv._tensor import SparseConvTensor

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat.spconv._tensor import SparseConvTensor
+from pointkit.compat.spconv._tensor import SparseConvTensor, have_same_sites
 
 
 def per_axis(layer: str, name: str, value: Any, ndim: int) -> list[int]:
@@ -75,35 +75,51 @@ class SiteMap:
         self.out_spatial_shape = kernel.output_shape(x.spatial_shape)
         self.first_twins: Tensor | None = None
         self._inverse_idx: Tensor | None = None
-        sites, idx = self._map(None if kernel.submanifold else x.spatial_shape)
+        sites, idx = self._map(x.spatial_shape)
         if kernel.transposed and max(kernel.dilation) > 1:
             is_inside = (sites[:, 1:] < sites.new_tensor(self.out_spatial_shape)).all(1)
             sites, idx = sites[is_inside], idx[is_inside]
         self.out_indices = x.indices if kernel.submanifold else sites
         self.idx = idx
 
-    def _map(self, shape: list[int] | None) -> tuple[Tensor, Tensor]:
+    def _map(self, shape: list[int]) -> tuple[Tensor, Tensor]:
         """spconv takes duplicate sites, and those outside the grid. Other faults raise again."""
         if not torch.compiler.is_compiling():  # compiled code cannot catch an operator's error
             with suppress(IndexError, ValueError):
                 return self.kernel.map(self.indices, shape=shape, check_indices=True)
-        sites, idx = self.kernel.map(self.indices, shape=shape, check_indices=False)
-        return sites, self._read_merged_twins(idx)
-
-    def _read_merged_twins(self, idx: Tensor) -> Tensor:
-        """Points at the second half of `rows_to_read` wherever spconv reads all duplicates.
-
-        It pairs each row with the first duplicate of a neighbour. A submanifold layer does so for
-        the positions before the centre, and mirrors those pairs for the rest.
-        """
         found = pointkit.unique(self.indices)
         self.first_twins = found.first[found.inverse]
-        merged = torch.where(idx < 0, idx, idx + len(self.indices))
-        if not self.kernel.submanifold:
-            return merged
-        is_first = self.first_twins == torch.arange(len(idx), device=idx.device)
-        centre = idx.shape[1] // 2
-        return torch.cat([merged[:, :centre].where(is_first[:, None], -1), idx[:, centre:]], 1)
+        if self.kernel.submanifold:
+            return self.indices, self._mirrored_pairs(shape)
+        sites, idx = self.kernel.map(self.indices, shape=shape, check_indices=False)
+        return sites, self._of_merged_twins(idx)
+
+    def _of_merged_twins(self, idx: Tensor) -> Tensor:
+        """Points at the second half of `rows_to_read`, where duplicate sites are added up."""
+        return torch.where(idx < 0, idx, idx + self.indices.shape[0])
+
+    def _mirrored_pairs(self, shape: list[int]) -> Tensor:
+        """A submanifold map as spconv's CPU code makes it.
+
+        That files each row under the number of its cell, which for a site outside the grid is the
+        number of another cell. Each row looks up the kernel positions after the centre, and finds
+        the first row filed there. The positions before the centre get those pairs, mirrored.
+        """
+        filed, carry = list(self.indices.unbind(1)), self.indices.new_zeros(())
+        for axis in range(len(shape), 0, -1):
+            cell = filed[axis] + carry
+            filed[axis], carry = cell % shape[axis - 1], cell // shape[axis - 1]
+        cells = torch.stack([filed[0] + carry, *filed[1:]], 1)
+        kernel = self.kernel
+        reach = [k // 2 * d for k, d in zip(kernel.kernel_size, kernel.dilation, strict=True)]
+        centred = replace(kernel, submanifold=False, stride=[1] * len(shape), padding=reach)
+        after = centred.map(cells, output_coords=self.indices, check_indices=False).idx
+        before = centred.map(self.indices, output_coords=cells, check_indices=False).idx
+        rows = torch.arange(cells.shape[0], dtype=after.dtype, device=after.device)[:, None]
+        found, centre = pointkit.unique(cells), after.shape[1] // 2
+        is_first = found.first[found.inverse, None] == rows
+        mirrored = self._of_merged_twins(before[:, :centre]).where(is_first, -1)
+        return torch.cat([mirrored, rows, after[:, centre + 1 :]], 1)
 
     def rows_to_read(self, features: Tensor, reduce: Any = "sum") -> Tensor:
         if self.first_twins is None:
@@ -123,7 +139,7 @@ class SiteMap:
 def _require_same(layer: str, key: str | None, **pairs: tuple[Any, Any]) -> None:
     for name, (kept, given) in pairs.items():
         if isinstance(kept, Tensor):
-            if kept is not given and not torch.equal(kept, given):
+            if not have_same_sites(kept, given):
                 raise ValueError(
                     f"{layer}: the map of indice_key {key!r} is for other sites: "
                     f"{len(kept)} there, and {len(given)} here"

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pointkit.compat.spconv._tensor import SparseConvTensor
+from pointkit.compat.spconv._tensor import SparseConvTensor, aligned_features, sparse_add
 
 
 class ConvAlgo(Enum):
@@ -34,6 +34,10 @@ class _OnFeatures(nn.Module):
 
 
 class SparseBatchNorm(_OnFeatures, nn.BatchNorm1d):
+    pass
+
+
+class SparseSyncBatchNorm(_OnFeatures, nn.SyncBatchNorm):
     pass
 
 
@@ -91,21 +95,33 @@ class ToDense(SparseModule):
         return x.dense()
 
 
-def _aligned_features(layer: str, tensors: list[SparseConvTensor]) -> list[Tensor]:
-    if len({(len(x.indices), *x.spatial_shape) for x in tensors}) != 1:
-        raise ValueError(f"{layer}: all tensors must have the same sites and spatial_shape")
-    return [x.features for x in tensors]
+class RemoveGrid(SparseModule):
+    def forward(self, x: SparseConvTensor) -> SparseConvTensor:
+        x.grid = None
+        return x
+
+
+def assign_name_for_sparse_modules(module: nn.Module) -> None:
+    """The names serve spconv's timers, and change nothing here."""
+    for name, part in module.named_modules():
+        if isinstance(part, SparseModule):
+            vars(part)["_sparse_unique_name"] = name
 
 
 class AddTable(SparseModule):
     def forward(self, input: list[SparseConvTensor]) -> SparseConvTensor:
-        first, *rest = _aligned_features("AddTable", input)
+        first, *rest = aligned_features("AddTable", input)
         return input[0].replace_feature(sum(rest, first))
+
+
+class AddTableMisaligned(SparseModule):
+    def forward(self, input: list[SparseConvTensor]) -> SparseConvTensor:
+        return sparse_add(*input)
 
 
 class JoinTable(SparseModule):
     def forward(self, input: list[SparseConvTensor]) -> SparseConvTensor:
-        return input[0].replace_feature(torch.cat(_aligned_features("JoinTable", input), 1))
+        return input[0].replace_feature(torch.cat(aligned_features("JoinTable", input), 1))
 
 
 class ConcatTable(SparseModule):
@@ -129,6 +145,13 @@ class SiteLayer(SparseModule):
             self.register_buffer(
                 "max_num_voxels_during_training", torch.zeros(1, dtype=torch.int32)
             )
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
+        """A checkpoint may come from a model that kept no count."""
+        if self.record_voxel_count:
+            none = torch.zeros(1, dtype=torch.int32)
+            state_dict.setdefault(f"{prefix}max_num_voxels_during_training", none)
+        super()._load_from_state_dict(state_dict, prefix, *rest)
 
     def get_max_num_voxels(self) -> Tensor | None:
         return self.max_num_voxels_during_training if self.record_voxel_count else None

@@ -1,10 +1,13 @@
-"""What code needs of spconv's packages outside `spconv.pytorch`."""
+"""What code needs of spconv's modules other than its layers."""
 
 from types import SimpleNamespace
 
 import numpy as np
 
 from pointkit.compat.spconv._modules import ConvAlgo
+from pointkit.compat.spconv._tensor import sparse_add
 
 spconv = SimpleNamespace(__version__="2.3.8", ConvAlgo=ConvAlgo)
 tensorview = SimpleNamespace(from_numpy=np.asarray)
+functional = SimpleNamespace(sparse_add=sparse_add, sparse_add_hash_based=sparse_add)
+ops = SimpleNamespace(ConvAlgo=ConvAlgo)

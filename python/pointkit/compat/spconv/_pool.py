@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.spconv._conv import PerAxis
 from pointkit.compat.spconv._maps import Kernel, SiteMap, map_for, moved, per_axis
 from pointkit.compat.spconv._modules import SiteLayer, SparseModule

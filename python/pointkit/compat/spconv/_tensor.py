@@ -1,10 +1,22 @@
-import copy
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+
+import pointkit
+
+_ATTRIBUTES = (
+    "_features",
+    "indices",
+    "spatial_shape",
+    "batch_size",
+    "indice_dict",
+    "grid",
+    "voxel_num",
+    "benchmark",
+)
 
 
 class SparseConvTensor:
@@ -63,7 +75,11 @@ class SparseConvTensor:
         return math.prod(self.spatial_shape)
 
     def shadow_copy(self) -> "SparseConvTensor":
-        return copy.copy(self)
+        # Not copy.copy, which torch.compile traces only in recent versions.
+        copy = object.__new__(type(self))
+        for name in _ATTRIBUTES:
+            setattr(copy, name, getattr(self, name))
+        return copy
 
     def replace_feature(self, feature: Tensor) -> "SparseConvTensor":
         replaced = self.shadow_copy()
@@ -89,10 +105,52 @@ class SparseConvTensor:
         return self.replace_feature(-self.features)
 
     def __add__(self, other: "SparseConvTensor | Tensor") -> "SparseConvTensor":
-        added = other.features if isinstance(other, SparseConvTensor) else other
-        return self.replace_feature(self.features + added)
+        if isinstance(other, SparseConvTensor):
+            other = aligned_features("SparseConvTensor", [self, other])[1]
+        return self.replace_feature(self.features + other)
 
     __radd__ = __add__
 
     def __repr__(self) -> str:
         return f"SparseConvTensor[shape={self.features.shape}]"
+
+
+def have_same_sites(a: Tensor, b: Tensor) -> bool:
+    """Compiled code cannot look at the values, and compares only the shapes."""
+    return a is b or (
+        a.shape == b.shape and (torch.compiler.is_compiling() or bool((a == b).all()))
+    )
+
+
+def aligned_features(layer: str, tensors: Sequence[SparseConvTensor]) -> list[Tensor]:
+    first = tensors[0]
+    for x in tensors[1:]:
+        if x.spatial_shape != first.spatial_shape or not have_same_sites(x.indices, first.indices):
+            raise ValueError(
+                f"{layer}: all tensors must have the same sites and spatial_shape; "
+                "spconv.pytorch.functional.sparse_add adds those with other sites"
+            )
+    return [x.features for x in tensors]
+
+
+def sparse_add(*tens: SparseConvTensor) -> SparseConvTensor:
+    """The sum on the union of the sites, which come sorted.
+
+    If one tensor has all of them, the sum has its order and its maps, so that an inverse
+    convolution can follow.
+    """
+    if len({(x.batch_size, x.features.shape[1], *x.spatial_shape) for x in tens}) != 1:
+        raise ValueError(
+            "sparse_add: all tensors must have one batch_size, spatial_shape and width"
+        )
+    largest = max(tens, key=lambda x: len(x.indices))
+    ordered = sorted(tens, key=lambda x: x is not largest)
+    sites, sums, inverse = pointkit.coalesce(
+        torch.cat([x.indices for x in ordered]),
+        torch.cat([x.features for x in ordered]),
+        index_dtype=largest.indices.dtype,
+    )
+    own = inverse[: len(largest.indices)]
+    if len(sites) == len(own) == len(pointkit.unique(own).values):
+        return largest.replace_feature(pointkit.gather_points(sums, own))
+    return SparseConvTensor(sums, sites, largest.spatial_shape, largest.batch_size)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.errors import speaks_as
 
 _NAMES = {
     "voxel_size": "vsize_xyz",

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._checks import to_look_at
+from pointkit.compat._shared.checks import to_look_at
 
 _SUMMABLE_INTEGERS = torch.int32, torch.int64
 

@@ -3,7 +3,7 @@ from typing import Any
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.torch_scatter._layout import Layout, broadcast
 
 _NAMES = {"values": "src", "idx": "index", "size": "dim_size"}

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pointkit.compat._checks import to_look_at
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.checks import to_look_at
+from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.torch_scatter._layout import Layout
 from pointkit.compat.torch_scatter._scatter import check_reduce, extreme, layout_for, reduced
 

@@ -25,7 +25,7 @@ struct BoxRows {
       given[i] =
           column < 0 ? geometry::BoxFormat::default_of(i) : values[row * format.columns + column];
     }
-    return geometry::make_box(given);
+    return geometry::make_box(format.widened(given));
   }
 };
 

@@ -65,8 +65,8 @@ void make_boxes<kIsa>(Source rows, geometry::BoxFormat format, std::int64_t coun
     for (std::int64_t first = 0; first < size; first += kPairs) {
       geometry::Parameters<Lanes> given;
       for (int i = 0; i < geometry::kParameters; ++i) given[i] = load(&columns[i][first]);
-      const auto fields =
-          std::bit_cast<std::array<std::array<double, kPairs>, kFields>>(geometry::make_box(given));
+      const auto fields = std::bit_cast<std::array<std::array<double, kPairs>, kFields>>(
+          geometry::make_box(format.widened(given)));
       for (int lane = 0; lane < smaller(kPairs, size - first); ++lane) {
         boxes[done + first + lane] = {fields[0][lane], fields[1][lane], fields[2][lane],
                                       fields[3][lane], fields[4][lane], fields[5][lane],

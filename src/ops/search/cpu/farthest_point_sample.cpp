@@ -39,7 +39,7 @@ using namespace cpu;
 template <>
 void farthest_point_sample<Device::cpu>(const ConstView& points, const Clouds& clouds,
                                         std::span<const std::int64_t> starts, const Clouds& samples,
-                                        const View& idx, const Context& context) {
+                                        bool distinct, const View& idx, const Context& context) {
   const auto kernel = for_active_isa([]<Isa isa> { return &simd::sample_farthest<isa>; });
   const DType dtype = widened(points.dtype());
   const Converted real(points, dtype, context);
@@ -62,7 +62,7 @@ void farthest_point_sample<Device::cpu>(const ConstView& points, const Clouds& c
             build_index({first, size(cloud)}, dims, memory + own_bytes(cloud), threads);
         const std::int64_t count = smaller(samples.rows[cloud].size(), index.size);
         if (count > 0)
-          kernel(index, first, finite_start(first, dims, starts[cloud]), count, memory,
+          kernel(index, first, finite_start(first, dims, starts[cloud]), count, distinct, memory,
                  target(idx) + samples.rows[cloud].begin, interruption);
       });
   interruption.throw_if_requested();

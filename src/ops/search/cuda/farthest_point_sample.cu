@@ -140,7 +140,7 @@ using namespace cuda;
 template <>
 void farthest_point_sample<Device::cuda>(const ConstView& points, const Clouds& clouds,
                                          std::span<const std::int64_t> starts,
-                                         const Clouds& samples, const View& idx,
+                                         const Clouds& samples, bool distinct, const View& idx,
                                          const Context& context) {
   const bool share_a_start = std::ranges::count(starts, starts[0]) == std::ssize(starts);
   visit_real(widened(points.dtype()), [&]<class T> {
@@ -150,7 +150,7 @@ void farthest_point_sample<Device::cuda>(const ConstView& points, const Clouds& 
     const Buffer<std::int64_t> uploaded(gpu, share_a_start ? 0 : clouds.count);
     if (!share_a_start) upload(gpu, starts, uploaded.data());
     cuda::sample<T>(gpu, points, rows.x.rows(),
-                    {rows.y.rows(), uploaded.data(), starts[0], Integers(idx)});
+                    {rows.y.rows(), uploaded.data(), starts[0], distinct, Integers(idx)});
   });
 }
 

@@ -43,6 +43,7 @@ struct Samples {
   CloudRows slots;
   const std::int64_t* starts;  ///< null if every cloud has `start`
   std::int64_t start;
+  bool distinct;
   Integers idx;
 
   /// Writes all of a cloud's slots, its padding too.
@@ -58,7 +59,7 @@ struct Samples {
       next.index = static_cast<std::uint32_t>(first);
     const Range used = slots[cloud];
     std::int64_t round = 0;
-    for (; round < used.size() && next.distance >= 0; ++round) {
+    for (; round < used.size() && (distinct ? next.distance > 0 : next.distance >= 0); ++round) {
       if (thread_in_block() == 0) idx.set(used.begin + round, next.index);
       next = farthest_thread(add(next.index), round);
     }

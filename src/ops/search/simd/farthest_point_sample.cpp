@@ -192,7 +192,7 @@ class Sampler {
 
 template <>
 void sample_farthest<kIsa>(const SpatialIndex& index, Source points, std::int64_t start,
-                           std::int64_t count, void* memory, Target samples,
+                           std::int64_t count, bool distinct, void* memory, Target samples,
                            Interruption& interruption) {
   constexpr int kSamplesBetweenChecks = 16;  // one can take as little as 100 ns
   visit_real(index.dtype, [&]<class T> {
@@ -202,8 +202,10 @@ void sample_farthest<kIsa>(const SpatialIndex& index, Source points, std::int64_
         if (i % kSamplesBetweenChecks == 0 && interruption.is_requested()) return;
         visit_index(samples.dtype,
                     [&]<class Index> { samples.as<Index>()[i] = static_cast<Index>(next); });
-        next = Priority<T>::index(
-            sampler.add(points.as<T>() + next * index.dims, Priority<T>::of(next)).priority);
+        const Candidate<T> farthest =
+            sampler.add(points.as<T>() + next * index.dims, Priority<T>::of(next));
+        if (distinct && farthest.distance == 0) return;
+        next = Priority<T>::index(farthest.priority);
       }
     });
   });

@@ -14,9 +14,11 @@ POINTKIT_INLINE std::int64_t sampling_numbers(std::int64_t size) {
   return round_up(size + size / 4, kBlockSize) + 2 * kFanOut * (kMaxLevels + 4);
 }
 
-/// Writes `count` samples, at most as many as `index` has. It is of `points`, and has `start`.
+/// Writes up to `count` samples, which is at most the size of `index`. It is of `points`, and has
+/// `start`.
 template <Isa>
 void sample_farthest(const SpatialIndex& index, Source points, std::int64_t start,
-                     std::int64_t count, void* memory, Target samples, Interruption& interruption);
+                     std::int64_t count, bool distinct, void* memory, Target samples,
+                     Interruption& interruption);
 
 }  // namespace pointkit::cpu::simd

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import _boxes
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared import boxes as _boxes
+from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.mmcv._boxes import centred, points_in_boxes_all, points_in_boxes_part
 
 
@@ -17,9 +17,8 @@ def _from_corners(boxes: Tensor, offset: int) -> Tensor:
 def _share(a: Tensor, b: Tensor, over_first: int, paired: bool) -> Tensor:
     """The IoU, or the overlap over the area of `a`."""
     if not over_first:
-        iou: Tensor = pointkit.box_iou(a, b, paired=paired)
-        return iou
-    overlap: Tensor = pointkit.box_overlap(a, b, paired=paired)
+        return _boxes.measured(pointkit.box_iou, a, b, paired=paired)
+    overlap = _boxes.measured(pointkit.box_overlap, a, b, paired=paired)
     areas = a[:, 2] * a[:, 3]
     return overlap.where(overlap == 0, overlap / (areas if paired else areas[:, None]))
 
@@ -63,7 +62,7 @@ def nms_rotated(
 
 @speaks_as("boxes_overlap_bev", a="boxes_a", b="boxes_b")
 def iou3d_boxes_overlap_bev_forward(boxes_a: Tensor, boxes_b: Tensor, ans_overlap: Tensor) -> None:
-    ans_overlap.copy_(pointkit.box_overlap(boxes_a.detach(), boxes_b.detach(), bev=True))
+    ans_overlap.copy_(_boxes.measured(pointkit.box_overlap, boxes_a, boxes_b, bev=True))
 
 
 def _list_kept(kept: Tensor, keep: Tensor, num_out: Tensor) -> None:

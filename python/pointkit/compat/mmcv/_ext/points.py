@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import _pointnet2
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared import pointnet2 as _pointnet2
+from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.mmcv import _grouping, _search
 
 

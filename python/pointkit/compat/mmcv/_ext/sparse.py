@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.errors import speaks_as
 
 
 @speaks_as("get_indice_pairs", coords="indices", kernel_size="ksize", shape="spatial_shape")
@@ -79,7 +79,10 @@ def indice_conv_forward(
     inverse: int,
     subm: int,
 ) -> Any:
-    return pointkit.sparse_conv(features, _weight(filters, pairs), _oriented(pairs, rows, inverse))
+    with torch.autocast(features.device.type, enabled=False):  # which mmcv's kernels ignore
+        return pointkit.sparse_conv(
+            features, _weight(filters, pairs), _oriented(pairs, rows, inverse)
+        )
 
 
 def fused_indice_conv_forward(features: Tensor, filters: Tensor, bias: Tensor, *rest: Any) -> Any:

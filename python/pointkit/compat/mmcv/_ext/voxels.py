@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.mmcv._voxels import merge_points, voxelization, without_nan
 
 

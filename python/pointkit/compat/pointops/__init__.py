@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat import _errors, _graphs
+from pointkit.compat._shared import errors as _errors
+from pointkit.compat._shared import graphs as _graphs
 
 __all__ = [
     "ball_query",

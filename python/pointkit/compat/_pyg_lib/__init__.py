@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pointkit.compat import _graphs
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._hook.loaders import uncovered
+from pointkit.compat._shared import graphs as _graphs
+from pointkit.compat._shared.errors import speaks_as
 
 _LIBRARY = torch.library.Library("pyg", "FRAGMENT")
 _PAIR = "Tensor x, Tensor y, Tensor? ptr_x=None, Tensor? ptr_y=None"
@@ -123,7 +124,9 @@ def _radius_with_r_first(
     return radius(x, y, ptr_x, ptr_y, r, max_num_neighbors, num_workers, ignore_same_index)
 
 
-package = SimpleNamespace(__version__="0.6.0")
+# PyTorch Geometric reads this signature when it is imported.
+_SAMPLER = SimpleNamespace(neighbor_sample=uncovered("pyg_lib.sampler", "neighbor_sample"))
+package = SimpleNamespace(__version__="0.6.0", sampler=_SAMPLER)
 ops = SimpleNamespace(
     fps=fps,
     grid_cluster=grid_cluster,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import pointkit
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.errors import speaks_as
 
 __all__ = ["rotate_iou_gpu_eval"]
 
@@ -25,7 +25,7 @@ def rotate_iou_gpu_eval(
         given.astype(np.float32) * np.array([1, 1, 1, 1, -1], "f") for given in (boxes, query_boxes)
     )
     if criterion == -1:
-        return pointkit.box_iou(a, b)
+        return np.nan_to_num(pointkit.box_iou(a, b), copy=False)
     areas = {0: b[:, 2] * b[:, 3], 1: a[:, 2:3] * a[:, 3:4]}.get(criterion, 1)
-    overlap = pointkit.box_overlap(a, b)
+    overlap = np.nan_to_num(pointkit.box_overlap(a, b), copy=False)
     return np.divide(overlap, areas, out=overlap, where=overlap > 0)

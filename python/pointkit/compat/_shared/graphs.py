@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._checks import to_look_at
+from pointkit.compat._shared.checks import to_look_at
 
 _USUAL_BALL = 128
 
@@ -84,10 +84,10 @@ def nearest(x: Tensor, y: Tensor, x_counts: Tensor | None, y_counts: Tensor | No
 
 
 def sample(points: Tensor, counts: Tensor, wanted: Tensor, **options: Any) -> Tensor:
-    """A spare slot has its cloud's first row."""
+    """Once only copies are left, a slot has its cloud's first row."""
     each = [*map(int, wanted)]  # PyTorch 2.4 has no tolist under torch.func
     idx: Tensor = pointkit.farthest_point_sample(
-        _cloud(points), each, counts=counts, absolute=True, **options
+        _cloud(points), each, counts=counts, distinct=True, absolute=True, **options
     )
     firsts = (counts.cumsum(0) - counts).repeat_interleave(wanted, output_size=len(idx))
     return idx.maximum(firsts.to(idx))

@@ -1,12 +1,32 @@
 """What mmcv's and OpenPCDet's box operators share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import pointkit
+
+# Half a step of float32 at half a car's height; see `with_rounded_height`.
+_FLOOR_MARGIN = 2.0**-24
+
+
+def measured(measure: Callable[..., Any], a: Tensor, b: Tensor, **options: bool) -> Tensor:
+    """The originals find no overlap with a box that is not finite, and assigners rely on that."""
+    found: Tensor = measure(a.detach(), b.detach(), **options)
+    return found.nan_to_num_(0.0, torch.inf)
+
+
+def with_rounded_height(boxes: Tensor) -> Tensor:
+    """In float64, and holding each point whose height above the centre rounds into the box.
+
+    The originals compare that height in float32, which lets in a point that lies on the floor.
+    """
+    wide, height = boxes.detach().to(torch.float64, copy=True), boxes.detach()[..., 5].float()
+    halfway = (height.double() + height.nextafter(2 * height)) / 2
+    wide[..., 5] = halfway.where(halfway.float() == height, halfway.nextafter(height.double()))
+    return wide
 
 
 def suppress_in_order(boxes: Tensor, threshold: float, *, is_turned: bool) -> Tensor:
@@ -24,11 +44,18 @@ def pool_cells(
     size: int | Sequence[int],
     slots: int,
     is_max: bool,
+    side_margin: float,
 ) -> Tensor:
     """The originals keep a cell's count in the first of its `slots`."""
     reduce: Any = "max" if is_max else "mean"
     pooled: Tensor = pointkit.roi_pool(
-        boxes.detach(), points.detach(), features, size, reduce=reduce, max_points=slots - 1
+        boxes.detach(),
+        points.detach(),
+        features,
+        size,
+        reduce=reduce,
+        max_points=slots - 1,
+        margin=(side_margin, side_margin, _FLOOR_MARGIN),
     )
     return pooled
 

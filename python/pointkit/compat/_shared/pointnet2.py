@@ -14,8 +14,9 @@ def repeat_first(idx: Tensor) -> Tensor:
 
 
 def sample(points: Tensor, k: Any, counts: Tensor | None = None) -> Tensor:
+    """Once only copies are left, every distance is 0, and the originals' maximum is row 0."""
     idx: Tensor = pointkit.farthest_point_sample(
-        points.detach(), k, counts=counts, index_dtype=torch.int32
+        points.detach(), k, counts=counts, distinct=True, index_dtype=torch.int32
     )
     return idx.clamp(min=0)
 

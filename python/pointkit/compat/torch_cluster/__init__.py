@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from pointkit.compat import _errors, _graphs
+from pointkit.compat._shared import errors as _errors
+from pointkit.compat._shared import graphs as _graphs
 
 __version__ = "1.6.3"
 __all__ = [

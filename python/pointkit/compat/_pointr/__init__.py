@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._checks import check_batches
-from pointkit.compat._errors import speaks_as
+from pointkit.compat._shared.checks import check_batches
+from pointkit.compat._shared.errors import speaks_as
 
 __all__ = ["backward", "forward"]
 

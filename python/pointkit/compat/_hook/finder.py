@@ -1,0 +1,95 @@
+"""Decides whether an import gets a module of ours."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import FrameType, ModuleType
+from typing import Any, NamedTuple
+
+from pointkit.compat._hook.cuda import AS_CPU, lacks_gpu
+from pointkit.compat._hook.library import Library, find_libraries
+from pointkit.compat._hook.loaders import StandIn, amended, is_ours
+
+LIBRARIES = find_libraries()
+_OWNERS = {name: key for key, one in LIBRARIES.items() for name in (*one.names(), *one.generated)}
+
+
+class Choices(NamedTuple):
+    replaced: frozenset[str] = frozenset()
+    kept: frozenset[str] = frozenset()
+    cuda_as_cpu: bool = False
+
+    def replaces(self, key: str) -> bool:
+        return key in self.replaced or (
+            LIBRARIES[key].needs_gpu and key not in self.kept and lacks_gpu()
+        )
+
+    def too_late(self) -> Iterator[str]:
+        """The modules that were imported before they could be supplied."""
+        for key, library in LIBRARIES.items():
+            loaded = [name for name in library.names() if name in sys.modules]
+            yield from (name for name in loaded if not is_ours(name) and self.replaces(key))
+            if library.witness not in sys.modules:
+                yield from (name for name in library.readers if name in sys.modules)
+
+
+def _is_running(package: str) -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and not f"{frame.f_globals.get('__name__')}.".startswith(f"{package}."):
+        frame = frame.f_back
+    return frame is not None
+
+
+def _holds_modules(folder: str) -> bool:
+    """A folder of data holds none, and neither does the unbuilt source of an extension."""
+    if any(os.path.exists(os.path.join(folder, name)) for name in ("setup.py", "pyproject.toml")):
+        return False
+    return any(name.endswith((".py", ".so")) for _, _, names in os.walk(folder) for name in names)
+
+
+class Finder:
+    choices = Choices()
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> Any:
+        if name == "torch" and self.choices.cuda_as_cpu:
+            return amended(self._own_spec(name, path), AS_CPU)
+        if name not in _OWNERS:
+            return None
+        library = LIBRARIES[_OWNERS[name]]
+        if name in library.generated:
+            return self._own_spec(name, path) or StandIn(library.generated[name], False).spec(name)
+        if not self.choices.replaces(_OWNERS[name]) and self._gives_way(library, name):
+            return None
+        if name in library.amended:
+            return amended(self._own_spec(name, path), library.amended[name])
+        sources = {**library.extensions, **library.modules}
+        children = [other for other in sources if other.rpartition(".")[0] == name]
+        return StandIn(sources.get(name, {}), name not in library.modules, children).spec(name)
+
+    def _gives_way(self, library: Library, name: str) -> bool:
+        root = name.partition(".")[0]
+        return (
+            (name in library.placeholders and not _is_running(library.placeholders[name]))
+            or self._has(library.witness or name)
+            or (root in library.modules and self._has(root))
+        )
+
+    def _own_spec(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        """What Python would find without this finder."""
+        others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
+        return next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
+
+    def _has(self, name: str) -> bool:
+        if name in sys.modules:
+            return not is_ours(name)
+        package = name.rpartition(".")[0]
+        parent = find_spec(package) if package else None
+        spec = self._own_spec(name, parent.submodule_search_locations if parent else None)
+        if spec is None:
+            return False
+        folders = spec.submodule_search_locations or ()
+        return spec.origin is not None or any(map(_holds_modules, folders))

@@ -1,0 +1,1 @@
+"""What several drop-ins need. They never import each other."""
