@@ -144,7 +144,7 @@ def test_downsample_averages_colours_and_not_labels(clouds):
         ("compare guess.csv truth.obj --plot no/p.png", "there is no folder no"),
         ("compare guess.csv truth.obj --save-distances d.txt", "ends in .ply"),
         ("downsample guess.csv ./guess.csv --count 1", "also an input"),
-        ("downsample guess.csv a.pcd --count 1", "ends in one of .ply"),
+        ("downsample guess.csv a.obj --count 1", "ends in one of .ply"),
         ("downsample guess.csv a.ply --voxel 0", "must be positive"),
         ("compare guess.csv truth.obj", "truth.obj: its faces have no area"),
         ("evaluate . . --resume", "needs the table"),

@@ -286,6 +286,10 @@ def test_a_point_on_mmcvs_floor_is_inside_whenever_float32_says_so():
     )
     expected = (floors - (floors + heights / 2)).abs() <= heights / 2
     assert found.flatten().bool().tolist() == expected.tolist()
+    pool = _amendments.roiaware_pool3d.RoIAwarePool3dFunction.apply
+    boxes[:, 0, 0] = 2 * torch.arange(len(boxes))
+    pooled = pool(boxes[:, 0], boxes[:, 0, :3], torch.ones(len(boxes), 1), 1, 9, 0)
+    assert pooled.flatten().bool().tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize(("column", "value"), [(0, torch.nan), (6, torch.nan), (3, torch.inf)])

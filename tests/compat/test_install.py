@@ -271,3 +271,9 @@ print(*joblib.Parallel(2)([joblib.delayed(version)()]), flush=True)
 subprocess.run([sys.executable, "-c", "import pcdet; print(pcdet.__version__)"])
 """
     assert run(code, *RUN, "script.py") == ["0.6.0"] * 2
+
+
+def test_the_modules_beside_an_extensions_source_are_still_found(run):
+    code = "from chamfer import forward, loss; print(loss.SCALE, callable(forward))"
+    files = {"chamfer/setup.py": "", "chamfer/loss.py": "SCALE = 2"}
+    assert run(code, *RUN, "script.py", files=files) == ["2", "True"]

@@ -122,3 +122,8 @@ def test_the_deviation_of_a_constant_group_has_torchs_gradient():
     src = torch.tensor([1.0, 2, 5, 5], requires_grad=True)
     found = ours.scatter_std(src, torch.tensor([0, 0, 1, 1])), src.view(2, 2).std(1)
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), src) for y in found))
+
+
+def test_a_mean_into_a_half_tensor_does_not_overflow():
+    src, out = torch.full((300,), 400.0).half(), torch.zeros(1).half()
+    assert ours.scatter_mean(src, torch.zeros(300).long(), out=out).tolist() == [400]

@@ -106,7 +106,7 @@ def test_text_reads_as_people_save_it(tmp_path, text):
     assert_same_bits(read_points(tmp_path / "scan.XYZ"), SURVEY)
 
 
-@pytest.mark.parametrize("suffix", [".ply", ".NPY", ".xyz", ".csv", ".pts", ".txt"])
+@pytest.mark.parametrize("suffix", [".ply", ".pcd", ".NPY", ".asc", ".xyz", ".csv", ".pts", ".txt"])
 @given(seeds, st.integers(0, 5), st.sampled_from([np.float32, np.float64]), st.booleans())
 def test_what_is_written_reads_back(tmp_path, suffix, seed, size, dtype, has_fields):
     rng = np.random.default_rng(seed)
@@ -236,8 +236,8 @@ def test_a_cut_file_or_a_boastful_header_is_an_error_that_names_it(tmp_path, nam
         ("a.obj", b"<html>", "not an OBJ file"),
         ("a.xyz", b"1 2 3\n\n4 5\n6 7 8", "line 3 should have 3 cells"),
         ("a.xyz", b"1 2 3 4\n4 5 6\n", "line 2 should have 4 cells"),
-        ("a.csv", b"1,oops,3\n4,5,6", "line 1 should have 3 cells"),
-        ("a.csv", b"1,2,3\n#DIV/0!,5,6", "line 2 should have 3 cells"),
+        ("a.csv", b"1,oops,3\n4,5,6", "'y' cannot be read: line 1 has 'oops'"),
+        ("a.csv", b"1,2,3\n#DIV/0!,5,6", "line 2 has '#DIV/0!'"),
         ("a.csv", b"x;y;z\n1,234;2.5;3", "one kind of decimal mark"),
         ("a.csv", b"x,y,z\n1,5,2,5,3,5", "the header has 3 columns, but line 2 has 6"),
         ("a.csv", b"id,a,b,c\n1,2,3,4", "its header must name x, y and z"),
@@ -247,10 +247,10 @@ def test_a_cut_file_or_a_boastful_header_is_an_error_that_names_it(tmp_path, nam
         ("a.csv", b"id,x,y,z\n1,1.5,2,3\n#2,1.5,2,3", "line 3 may be a comment, or a row"),
         ("a.txt", b"1.5 2.5 3.5 top of kerb\n4.5 5.5 6.5", "line 2 should have 6 cells"),
         ("a.csv", b"y,x,alt\n1,2,3", "its header must name x, y and z"),
-        ("a.csv", b"1.5,NA,NA\n4,5,6", "line 1 should have 3 cells"),
-        ("a.csv", b"####,2,3\n4,5,6", "line 1 should have 3 cells"),
-        ("a.csv", b"x,y,z\nNA,NA,NA\n4,5,6", "line 2 should have 3 cells"),
-        ("a.txt", b"1 234,5\t2 345,6\t3,5", "line 1 should have 3 cells"),
+        ("a.csv", b"1.5,NA,NA\n4,5,6", "line 1 has 'NA'"),
+        ("a.csv", b"####,2,3\n4,5,6", "line 1 has '####'"),
+        ("a.csv", b"x,y,z\nNA,NA,NA\n4,5,6", "line 2 has 'NA'"),
+        ("a.txt", b"1 234,5\t2 345,6\t3,5", "line 1 has '1 234,5'"),
         ("a.txt", b"1,5, 2,5, 3,5", "commas both between and within numbers"),
         ("a.csv", b"0,1,2\n0.5,0.25,1.5", "column numbers that pandas writes"),
         ("a.xyz", (b"0.5 " * 99 + b"\n") * 3, "transpose it"),

@@ -1,7 +1,6 @@
 """A tiny data set in KITTI's layout: a generated road, with boxes of points for its objects."""
 
 import numpy as np
-from matplotlib.image import imsave
 
 HEIGHT = 1.7  # of the sensor above the road
 SIZES = {"Car": (3.9, 1.6, 1.5), "Pedestrian": (0.8, 0.6, 1.7), "Cyclist": (1.8, 0.6, 1.7)}
@@ -30,6 +29,8 @@ def frame(seed):
 
 
 def generate(root):
+    from matplotlib.image import imsave  # which the GPU check does not have
+
     splits = {"train": [0, 1], "val": [2, 3], "test": [0], "trainval": [0, 1, 2, 3]}
     (root / "ImageSets").mkdir(parents=True)
     for split, frames in splits.items():

@@ -14,7 +14,8 @@ from typing import NoReturn
 
 import pointkit
 from pointkit._cli.files import EXPECTED_ERRORS, one_line
-from pointkit._io.read import MOST_SAMPLES
+from pointkit._io.read import MOST_SAMPLES, Reading
+from pointkit._io.unnamed import Names, checked_names
 from pointkit.compat._hook.finder import LIBRARIES
 
 _INTERRUPTED = 130
@@ -29,6 +30,13 @@ def _whole_number(most: int, word: str) -> int:
     if not (word.isdecimal() and len(word) < 99 and int(word) <= most):
         raise argparse.ArgumentTypeError(f"must be a whole number from 0 to {most:,}")
     return int(word)
+
+
+def _column_names(word: str) -> Names | None:
+    try:
+        return checked_names(word)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from None
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -72,7 +80,13 @@ def _parser() -> argparse.ArgumentParser:
             "--bin-columns",
             type=int,
             metavar="N",
-            help="float32 columns of a .bin file (default: 4, or 5 for .pcd.bin)",
+            help="the number of float32 columns of a .bin file (default: 4, or 5 for .pcd.bin)",
+        )
+        command.add_argument(
+            "--columns",
+            type=_column_names,
+            metavar="x,y,z,...",
+            help="a name for each column of a text table, .npy or .bin; _ skips one",
         )
         return command
 
@@ -177,6 +191,8 @@ def _ended_as_by_ctrl_c() -> Iterator[None]:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(argv))
     command = arguments.pop("command")
+    if options := {name: arguments.pop(name) for name in Reading._fields if name in arguments}:
+        arguments["reading"] = Reading(**options)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name can be any bytes
     try:

@@ -10,6 +10,7 @@ from pointkit._cli import scoring
 from pointkit._cli.files import check_output, described, print_table, printable
 from pointkit._compare import Comparison, checked_thresholds
 from pointkit._extras import need
+from pointkit._io.read import Reading
 from pointkit._io.write import write_points
 
 
@@ -44,9 +45,7 @@ def run(
     as_json: bool,
     plot: Path | None,
     save_distances: Path | None,
-    bin_columns: int | None,
-    samples: int,
-    seed: int,
+    reading: Reading,
 ) -> None:
     thresholds = checked_thresholds(thresholds)
     for output, suffix in ((plot, ".png"), (save_distances, ".ply")):
@@ -54,11 +53,12 @@ def run(
             check_output(output, (prediction, truth), suffix)
     if plot:
         need("matplotlib", "plot", "--plot")
-    reading = scoring.Reading(bin_columns, samples, seed)
     predicted, true = (scoring.read_side(path, reading) for path in (prediction, truth))
     scores, matches = scoring.score(predicted, true, thresholds)
     for name, path, side in (("prediction", prediction, predicted), ("truth", truth, true)):
-        what = scoring.SAMPLINGS[side.sampling] + f", seed {seed}" * (side.sampling == "surface")
+        what = scoring.SAMPLINGS[side.sampling] + f", seed {reading.seed}" * (
+            side.sampling == "surface"
+        )
         line = described(getattr(scores, f"{name}_count"), what, getattr(scores, f"{name}_dropped"))
         if not as_json:
             print(f"{name:<12}{path}: {line}")

@@ -8,8 +8,9 @@ import numpy as np
 import pointkit
 from pointkit._calls.description import Array
 from pointkit._cli.align import STEPS, Motion, align
-from pointkit._cli.scoring import Reading, read_side
+from pointkit._cli.scoring import read_side
 from pointkit._cli.street import street_sweep
+from pointkit._io.read import Reading
 
 VOXEL_METRES = 0.25
 GRID = (64, 512, 512)  # voxels along z, y and x, around the middle of the first sweep
@@ -82,14 +83,14 @@ class _Report:
         self._since = time.perf_counter()
 
 
-def _load(path: Path | None, seed: int, bin_columns: int | None) -> tuple[Array, int]:
+def _load(path: Path | None, seed: int, reading: Reading) -> tuple[Array, int]:
     """The finite points, and how many others there were."""
-    rows = street_sweep(seed) if path is None else read_side(path, Reading(bin_columns)).points
+    rows = street_sweep(seed) if path is None else read_side(path, reading).points
     finite = np.isfinite(rows[:, :3]).all(axis=1)
     return rows[finite, :3].astype(np.float64), int((~finite).sum())
 
 
-def run(scan: Path | None, next_scan: Path | None, bin_columns: int | None) -> None:
+def run(scan: Path | None, next_scan: Path | None, reading: Reading) -> None:
     info = pointkit.build_info()
     print(f"pointkit {info['version']}, instruction set {info['isa']}, threads {info['threads']}")
     names = [scan or "a generated street", next_scan or "the same scene, moved"]
@@ -97,8 +98,8 @@ def run(scan: Path | None, next_scan: Path | None, bin_columns: int | None) -> N
     report = _Report()
 
     (first, lost1), (second, lost2) = (
-        _load(scan, 0, bin_columns),
-        _load(next_scan or scan, 1, bin_columns),
+        _load(scan, 0, reading),
+        _load(next_scan or scan, 1, reading),
     )
     # A sweep in its sensor's frame stays there; one in map coordinates moves into the grid.
     middle = np.median(first, axis=0)

@@ -8,12 +8,13 @@ import numpy as np
 import pointkit
 from pointkit._calls.description import Array
 from pointkit._cli.files import check_has_points, check_output, described
+from pointkit._cli.las_ranges import for_las
 from pointkit._cli.merging import merge_fields, with_whole_types
 from pointkit._cli.scoring import SAMPLINGS
-from pointkit._io.colours import with_channels
+from pointkit._io.colours import as_packed, with_channels
 from pointkit._io.columns import RGB, XYZ, places, plain, side_by_side
 from pointkit._io.damage import naming
-from pointkit._io.read import LAS_SUFFIXES, open_stored
+from pointkit._io.read import LAS_SUFFIXES, Reading, open_stored
 from pointkit._io.stored import Stored, Survey
 from pointkit._io.write import check_writable, write_cloud
 
@@ -31,8 +32,6 @@ def _losses(
     if survey.projection and not is_las:
         yield "Left out: the coordinate system, which only .las and .laz keep."
     kinds = {column.dtype.str[1:] for name, column in kept.items() if plain(name) in RGB}
-    if is_las and kinds - {"u1", "u2"}:
-        yield "The colours are not typed as bytes, so they are not scaled. In LAS, white is 65,535."
     if not is_las and "u2" in kinds:
         yield "The colours keep their 16-bit numbers, but most viewers expect bytes here."
 
@@ -43,33 +42,37 @@ def run(
     voxel: float | None,
     count: int | None,
     fields: list[str],
-    bin_columns: int | None,
+    reading: Reading,
 ) -> None:
     if count is not None and count < 1:
         raise ValueError(f"--count must be at least 1, but is {count}")
     check_writable(target)
     check_output(target, [source])
     with naming(source):
-        stored = open_stored(source, bin_columns)
+        stored = open_stored(source, reading)
         columns, survey = stored.columns([*XYZ, *fields]), stored.survey()
-        points = side_by_side(columns[:3])
+        points = side_by_side(XYZ, columns[:3])
         check_has_points(points)
     rows = np.isfinite(points).all(axis=1)
     points, is_las = points[rows], target.suffix.lower() in LAS_SUFFIXES
-    given = {name: column[rows] for name, column in zip(fields, columns[3:], strict=True)}
-    given = with_whole_types(given, allows_bytes=not is_las)
+    given = {n: as_packed(n, column[rows]) for n, column in zip(fields, columns[3:], strict=True)}
     if count is None:
         voxels = pointkit.voxelize(points, voxel)
         fewer, kept = voxels.features, merge_fields(given, voxels.inverse)
     else:
         picks = pointkit.farthest_point_sample(points, min(count, len(points)))
         fewer, kept = points[picks], {name: column[picks] for name, column in given.items()}
+    if stored.is_table and not is_las:
+        kept = with_whole_types(kept, given)
     # Only PCL's own files are read with packed colours, and text would lose their bits.
     unpacked = dict(with_channels(kept.items()))
+    unpacked, notes = (
+        for_las(unpacked, dict(with_channels(given.items()))) if is_las else (unpacked, [])
+    )
     written = {name.replace(" ", "_"): column for name, column in unpacked.items()}
     write_cloud(target, fewer, written, survey)
     what = SAMPLINGS["vertices" if stored.faces else "points"]
     print(f"{source}: {described(len(points), what, len(rows) - len(points))}")
     print(f"{target}: {len(fewer):,} points with {', '.join([*XYZ, *written])}")
-    for loss in _losses(stored, survey, kept, unpacked, is_las):
-        print(loss)
+    for note in (*notes, *_losses(stored, survey, kept, unpacked, is_las)):
+        print(note)

@@ -23,9 +23,10 @@ from pointkit._cli.table import (
 )
 from pointkit._cli.workers import run_all
 from pointkit._compare import checked_thresholds
+from pointkit._io.read import Reading
 
 
-def _score(thresholds: list[float], reading: scoring.Reading, is_kept: bool, pair: Pair) -> Row:
+def _score(thresholds: list[float], reading: Reading, is_kept: bool, pair: Pair) -> Row:
     """Runs on a worker."""
     for paths in (pair.predictions, pair.truths):
         if len(paths) > 1:
@@ -53,7 +54,7 @@ class _Means:
         sums.update(["pairs", *(f"{side} {row[side]}" for side in SIDES)])
         sums["with normals"] += "normal_consistency" in row
 
-    def print(self, reading: scoring.Reading) -> None:
+    def print(self, reading: Reading) -> None:
         total: Counter[str] = Counter()
         for sums in self.sums.values():
             total.update(sums)
@@ -119,14 +120,9 @@ def run(
     out: Path | None,
     resume: bool,
     scheduler: str | None,
-    bin_columns: int | None,
-    samples: int,
-    seed: int,
+    reading: Reading,
 ) -> None:
-    thresholds, reading = (
-        checked_thresholds(thresholds),
-        scoring.Reading(bin_columns, samples, seed),
-    )
+    thresholds = checked_thresholds(thresholds)
     if resume and not out:
         raise ValueError("--resume needs the table to finish, as --out")
     pairs, lonely = _find(predictions, truths, out)

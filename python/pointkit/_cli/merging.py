@@ -1,21 +1,26 @@
 """What a field's values become when points are merged, so that the field keeps its meaning."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 import pointkit
 from pointkit._calls.description import Array
-from pointkit._io.colours import as_packed, bytes_of, is_packed, packed_like
-from pointkit._io.columns import NORMAL, RGB, plain
+from pointkit._io.colours import COLOURS, bytes_of, is_packed, packed_like
+from pointkit._io.columns import NORMAL, plain, squeezed
 
-_COLOURS = (*RGB, "alpha", "nir")
 _SHORTEST_MEAN_NORMAL = 1e-3  # below it, the normals have cancelled out
+_TIME = re.compile(r"t|ts|stamp|\w*time(stamp)?s?([mnu]?s|offset)?")
+
+
+def _is_measured(name: str) -> bool:
+    """Any other field of whole numbers may be a label, and the mean of two labels is no label."""
+    return plain(name) in (*COLOURS, *NORMAL, "intensity") or bool(_TIME.fullmatch(squeezed(name)))
 
 
 def _is_whole(column: Array) -> bool:
-    finite = column[np.isfinite(column)]
-    return bool((finite == np.round(finite)).all())
+    return column.dtype.kind != "f" or not (column[np.isfinite(column)] % 1).any()
 
 
 def _narrowed(columns: list[Array], kinds: list[Any]) -> list[Array]:
@@ -26,45 +31,64 @@ def _narrowed(columns: list[Array], kinds: list[Any]) -> list[Array]:
     return [column.astype(kind or column.dtype, copy=False) for column in columns]
 
 
-def with_whole_types(fields: dict[str, Array], allows_bytes: bool) -> dict[str, Array]:
-    """Text has no types, so whole floats become integers. Viewers want colours as bytes."""
-    typed = {name: as_packed(name, column) for name, column in fields.items()}
-    floats = [n for n, c in typed.items() if c.dtype.kind == "f" and not is_packed(n, c)]
-    colours = [name for name in floats if plain(name) in _COLOURS]
-    if any((typed[name] > 1).any() for name in colours):  # or they are shares of 1
-        kinds = [np.uint8] * allows_bytes + [np.int32]
-        typed.update(zip(colours, _narrowed([typed[n] for n in colours], kinds), strict=True))
+def with_whole_types(fields: dict[str, Array], source: dict[str, Array]) -> dict[str, Array]:
+    """A table's columns have no types. Viewers want colours as bytes, and labels as integers."""
+    typed = dict(fields)
+    floats = [n for n, c in fields.items() if c.dtype.kind == "f" and not is_packed(n, c)]
+    colours = [name for name in floats if plain(name) in COLOURS]
+    if any((source[n] > 1).any() for n in colours) and all(_is_whole(source[n]) for n in colours):
+        rounded = [fields[name].round() for name in colours]
+        typed.update(zip(colours, _narrowed(rounded, [np.uint8, np.uint16]), strict=True))
     for name in floats:
-        if plain(name) not in (*_COLOURS, *NORMAL):
-            (typed[name],) = _narrowed([typed[name]], [np.int32])
+        if not _is_measured(name) and _is_whole(source[name]):
+            (typed[name],) = _narrowed([fields[name]], [np.int32])
     return typed
 
 
-def _mean(values: Array, inverse: Array, count: int) -> Array:
-    return pointkit.scatter(values.astype(np.float64), inverse, count, reduce="mean")
+def _mean(values: Array, rows: Array, count: int) -> Array:
+    return pointkit.scatter(values.astype(np.float64), rows, count, reduce="mean")
 
 
-def _merged(name: str, column: Array, inverse: Array, firsts: Array) -> Array:
+def _first_places(rows: Array, count: int) -> Array:
+    """Of each voxel's entries; -1 if it has none."""
+    found: Any = pointkit.scatter(
+        np.zeros(len(rows), np.int32), rows, count, reduce="max", return_winners=True
+    )
+    return found.winners
+
+
+def _merged(name: str, column: Array, inverse: Array, count: int) -> Array:
     if is_packed(name, column):
-        return packed_like(_mean(bytes_of(column), inverse, len(firsts)).round(), column)
-    is_share = plain(name) in (*_COLOURS, *NORMAL)
-    if column.dtype.kind == "f" and (is_share or not _is_whole(column)):
-        return _mean(column, inverse, len(firsts)).astype(column.dtype)
-    if plain(name) in (*_COLOURS, *NORMAL, "intensity"):
-        return _mean(column, inverse, len(firsts)).round().astype(column.dtype)
-    return column[firsts]  # it may be a label, and the mean of two labels is no label
+        return packed_like(_mean(bytes_of(column), inverse, count).round(), column)
+    rows = np.where(np.isnan(column), -1, inverse)
+    places = _first_places(rows, count)
+    firsts = column[places]
+    if column.dtype.kind == "f":
+        is_label = not _is_measured(name) and _is_whole(column)
+        merged = firsts if is_label else _mean(column, rows, count).astype(column.dtype)
+        return np.where(places >= 0, merged, np.nan)
+    if not _is_measured(name):
+        return firsts
+    # About each voxel's first value, since float64 cannot hold a time in nanoseconds.
+    base = firsts.astype(np.int64)
+    steps = _mean(column.astype(np.int64) - base[inverse], inverse, count)
+    parity = base % 2  # so that a half goes to the even number, whichever value comes first
+    return (base - parity + (steps + parity).round().astype(np.int64)).astype(column.dtype)
 
 
 def merge_fields(fields: dict[str, Array], inverse: Array) -> dict[str, Array]:
-    """`inverse` has each point's voxel."""
+    """`inverse` has each point's voxel. A missing value, which is NaN, has no part in a result."""
     firsts = pointkit.unique(inverse).first
-    merged = {name: _merged(name, column, inverse, firsts) for name, column in fields.items()}
+    merged = {name: _merged(name, column, inverse, len(firsts)) for name, column in fields.items()}
     axes = list({plain(name): name for name in fields if plain(name) in NORMAL}.values())
     if len(axes) == len(NORMAL) and all(fields[name].dtype.kind == "f" for name in axes):
         normals = np.stack([fields[name] for name in axes], axis=1)
-        means = _mean(np.where(np.isfinite(normals), normals, 0), inverse, len(firsts))
+        rows = np.where(np.isfinite(normals).all(axis=1), inverse, -1)
+        means = _mean(normals, rows, len(firsts))
+        places = _first_places(rows, len(firsts))
         lengths = np.linalg.norm(means, axis=1, keepdims=True)
         units = means / lengths.clip(_SHORTEST_MEAN_NORMAL)
-        kept = np.where(lengths < _SHORTEST_MEAN_NORMAL, normals[firsts], units)
+        first = normals[np.where(places >= 0, places, firsts)]
+        kept = np.where(lengths < _SHORTEST_MEAN_NORMAL, first, units)
         merged.update(zip(axes, kept.astype(normals.dtype).T, strict=True))
     return merged

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from pointkit._calls.description import Array, OptionalArray
 from pointkit._cli.files import check_has_points
 from pointkit._compare import Comparison, Matches, match, normal_consistency, summarize
-from pointkit._io.columns import NORMAL, XYZ, side_by_side
+from pointkit._io.columns import NORMAL, XYZ
 from pointkit._io.damage import naming
-from pointkit._io.read import open_stored, sampled
+from pointkit._io.read import Reading, open_stored, rows_of
 
 # Each metric's formula, and who reports it.
 DISTANCES = {
@@ -35,12 +35,6 @@ SAMPLINGS = {
 }
 
 
-class Reading(NamedTuple):
-    bin_columns: int | None
-    samples: int = 0
-    seed: int = 0
-
-
 class Side(NamedTuple):
     points: Array
     normals: OptionalArray
@@ -49,15 +43,17 @@ class Side(NamedTuple):
 
 def read_side(path: Path, reading: Reading) -> Side:
     with naming(path):
-        stored = open_stored(path, reading.bin_columns)
+        stored = open_stored(path, reading)
         sampling = (
             "points" if stored.faces is None else "surface" if reading.samples else "vertices"
         )
-        stored = sampled(stored, reading.samples, reading.seed)
-        points, normals = side_by_side(stored.columns(XYZ)), None
+        if sampling == "surface":
+            samples = rows_of(stored, XYZ + NORMAL, reading)
+            return Side(samples[:, :3], samples[:, 3:], sampling)
+        points, normals = rows_of(stored, XYZ, reading), None
         check_has_points(points)
         with suppress(ValueError):  # most files have none, and the distances do without them
-            normals = side_by_side(stored.columns(NORMAL))
+            normals = rows_of(stored, NORMAL, reading)
     return Side(points, normals, sampling)
 
 

@@ -11,7 +11,8 @@ from typing import Any, TextIO
 import pointkit
 from pointkit._cli.files import printable
 from pointkit._cli.pairs import Pair
-from pointkit._cli.scoring import DISTANCES, NORMALS, Reading
+from pointkit._cli.scoring import DISTANCES, NORMALS
+from pointkit._io.read import Reading
 from pointkit._io.write import replacing
 
 Row = dict[str, Any]

@@ -7,6 +7,7 @@ import numpy as np
 from pointkit._calls.description import Array
 from pointkit._io.columns import RGB, plain
 
+COLOURS = (*RGB, "alpha", "nir")
 _NAMES = "rgb", "rgba"
 
 
@@ -21,6 +22,17 @@ def as_packed(name: str, column: Array) -> Array:
     with np.errstate(invalid="ignore"):
         bits = column.astype(np.uint32)
     return bits if np.array_equal(bits, column) else column
+
+
+def packed_from_text(values: Array) -> Array:
+    """Declared as floats. PCL prints their bits as an integer, which its alpha makes large."""
+    is_bits = (values >= 2**24) & (values < 2**32) & (values % 1 == 0)
+    floats = values.astype(np.float32)
+    return (
+        np.where(is_bits, values.astype(np.uint32), floats.view(np.uint32))
+        if is_bits.any()
+        else floats
+    )
 
 
 def bytes_of(packed: Array) -> Array:

@@ -10,18 +10,21 @@ XYZ = ("x", "y", "z")
 NORMAL = ("nx", "ny", "nz")
 RGB = ("red", "green", "blue")
 MOST_COLUMNS = 65_536
+MOST_ROUNDING = 5e-4  # in writing: what steps of a millimetre do to metres
+LARGEST_EXACT = 2.0**53  # float64 holds every integer up to this
 
 _SYNONYMS = {
     **dict.fromkeys(("easting", "east", "e"), "x"),
     **dict.fromkeys(("northing", "north", "n"), "y"),
     **dict.fromkeys(("elevation", "height", "up"), "z"),
-    **{f"points:{number}": axis for number, axis in enumerate(XYZ)},  # ParaView's
+    **{  # of ParaView, and of the LiDAR vendors' viewers that are built on it
+        f"{name}:{number}": axis
+        for number, axis in enumerate(XYZ)
+        for name in ("point", "points", "points_m_xyz")
+    },
     **{name: colour for colour in RGB for name in (colour[0], f"diffuse_{colour}")},
     **{name: f"n{axis}" for axis in XYZ for name in (f"normal_{axis}", f"normal{axis}")},
 }
-
-# What follows x, y and z in a file without names, by its number of columns.
-_USUAL = {4: "intensity", 5: "intensity ring", 6: "red green blue", 7: "intensity red green blue"}
 
 
 def plain(name: str) -> str:
@@ -33,16 +36,6 @@ def plain(name: str) -> str:
 def squeezed(name: str) -> str:
     """PDAL's `GpsTime` and CloudCompare's `Gps Time` are LAS's `gps_time`."""
     return plain(name).replace("_", "").replace(" ", "")
-
-
-def usual_names(count: int) -> list[str]:
-    rest = _USUAL[count].split() if count in _USUAL else [f"column{n + 1}" for n in range(3, count)]
-    return [*XYZ, *rest]
-
-
-def check_not_transposed(rows: int, columns: int) -> None:
-    if rows <= max(_USUAL) < columns // 4:
-        raise ValueError(f"its shape is {rows, columns}; transpose it, so that each row is a point")
 
 
 def check_width(columns: int) -> None:
@@ -57,6 +50,10 @@ def spread(name: str, values: Array) -> list[tuple[str, Array]]:
     return [(f"{name}__{number:04}", column) for number, column in enumerate(values.T)]
 
 
+def has(names: Sequence[str], name: str) -> bool:
+    return squeezed(name) in map(squeezed, names)
+
+
 def places(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Where each wanted name is. One that is spelled alike goes before a synonym."""
     found = []
@@ -66,13 +63,27 @@ def places(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
                 break
         if len(matches) != 1:
             how_many = "more than one" if matches else "no"
-            raise ValueError(f"it has {how_many} column {name!r} among {', '.join(names):.600}")
+            raise ValueError(
+                f"it has {how_many} column {name!r} among {', '.join(filter(None, names)):.600}"
+            )
         found += matches
     return found
 
 
-def side_by_side(columns: Sequence[Array]) -> Array:
+def check_fits_float64(name: str, column: Array) -> None:
+    if column.dtype.kind in "iu" and column.itemsize == 8:
+        for value in column[np.abs(column.astype(float)) >= LARGEST_EXACT].tolist():
+            if float(value) != value:
+                raise ValueError(
+                    f"its column {name!r} has the integer {value}, which float64 cannot hold; "
+                    "`pointkit downsample` keeps it whole in .npy, .pcd and text"
+                )
+
+
+def side_by_side(names: Sequence[str], columns: Sequence[Array]) -> Array:
     """float32 if the coordinates are, and it holds the other columns exactly."""
+    for name, column in zip(names, columns, strict=True):
+        check_fits_float64(name, column)
     is_single = all(c.dtype.kind == "f" and c.itemsize == 4 for c in columns[:3])
     is_single &= all(np.can_cast(c.dtype, np.float32) for c in columns[3:])
     with np.errstate(invalid="ignore"):  # a packed colour can be a signalling NaN

@@ -10,7 +10,7 @@ import numpy as np
 
 from pointkit._calls.description import Array
 from pointkit._extras import need
-from pointkit._io.columns import XYZ, spread
+from pointkit._io.columns import XYZ, check_fits_float64, spread
 from pointkit._io.damage import check_count, parsing
 from pointkit._io.laz import checked_chunks
 from pointkit._io.stored import Stored, Survey
@@ -95,6 +95,18 @@ def _survey(path: Path, header: Any) -> Survey:
     )
 
 
+def _no_data(header: Any) -> dict[str, Array]:
+    """For each extra field that has one, the stored number that marks a missing value."""
+    with parsing("list of extra fields"), np.errstate(all="ignore"):
+        described = [
+            each for r in header.vlrs.get("ExtraBytesVlr") for each in r.extra_bytes_structs
+        ]
+        # Type 0 is undocumented bytes, whose number stands where the others have their flags.
+        return {
+            e.format_name(): e.no_data for e in described if e.data_type and e.no_data is not None
+        }
+
+
 def read_las(path: Path) -> Stored:
     size, chunks = path.stat().st_size, []
     with path.open("rb") as file:
@@ -108,15 +120,33 @@ def read_las(path: Path) -> Stored:
     fields += [(each.name, each.num_elements) for each in header.point_format.dimensions][3:]
     names = [name for field, width in fields for name, _ in spread(field, np.empty((0, width)))]
     parts = [(field, n) for field, width in fields for n in range(width)]
+    widths, no_data = dict(fields), _no_data(header)
 
     def column(points: Any, at: int) -> Array:
         field, part = parts[at]
         values = np.asarray(points[field])
-        return (values[:, part] if values.ndim > 1 else values).copy()
+        values = values[:, part] if values.ndim > 1 else values
+        if field not in no_data:
+            return values.copy()
+        # The mark is compared with the stored number, before its scale and offset.
+        is_missing = (
+            points.array[field].reshape(len(values), widths[field])[:, part] == no_data[field][part]
+        )
+        if not is_missing.any():
+            return values.copy()
+        check_fits_float64(field, values[~is_missing])
+        return np.where(is_missing, np.nan, values)
+
+    def columns(points: Any, chosen: list[int]) -> list[Array]:
+        """The specification calls a withheld point deleted. Version 1.0 has no such flag."""
+        is_kept = header.version.minor == 0 or names.index("withheld") in chosen
+        if not is_kept and (withheld := np.asarray(points["withheld"], bool)).any():
+            return [column(points, at)[~withheld] for at in chosen]
+        return [column(points, at) for at in chosen]
 
     def load(chosen: list[int]) -> list[Array]:
         with np.errstate(over="ignore", invalid="ignore"):
-            pieces = [[column(p, n) for n in chosen] for p in _pieces(path, header, chunks)]
+            pieces = [columns(points, chosen) for points in _pieces(path, header, chunks)]
         return [np.concatenate(each) for each in zip(*pieces, strict=True)]
 
     return Stored(names, load, survey=partial(_survey, path, header))

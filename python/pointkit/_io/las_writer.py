@@ -7,7 +7,7 @@ import numpy as np
 
 from pointkit._calls.description import Array
 from pointkit._extras import need
-from pointkit._io.columns import RGB, XYZ, plain, squeezed
+from pointkit._io.columns import MOST_ROUNDING, RGB, XYZ, check_fits_float64, plain, squeezed
 from pointkit._io.stored import Survey
 from pointkit._settings import get_num_threads
 
@@ -44,7 +44,21 @@ def _header(laspy: Any, points: Array, has_colour: bool, survey: Survey) -> Any:
         header.offsets = np.round(points.min(0) / 2 + points.max(0) / 2)
         steps = np.abs(points - header.offsets).max(0) / 2e9  # coordinates are 32-bit integers
         header.scales = 10 ** np.ceil(np.log10(np.maximum(steps, _FINEST_SCALE)))
+        _check_steps(points, header)
     return header
+
+
+def _check_steps(points: Array, header: Any) -> None:
+    """Points that lie on a coarser grid, as those of another LAS may, lose nothing in it."""
+    for axis in np.flatnonzero(header.scales > 2 * MOST_ROUNDING):
+        values, scale = points[:, axis], header.scales[axis]
+        stored = np.round((values - header.offsets[axis]) / scale) * scale + header.offsets[axis]
+        if (np.abs(stored - values) > MOST_ROUNDING).any():
+            row = np.abs(values - np.median(values)).argmax()
+            raise ValueError(
+                f"the point {tuple(points[row].tolist())}, in row {row}, is so far from the others "
+                f"that LAS would round each {XYZ[axis]} to {scale:g}; remove it, or write .ply"
+            )
 
 
 def write_las(path: Path, table: Array, survey: Survey) -> None:
@@ -79,6 +93,8 @@ def write_las(path: Path, table: Array, survey: Survey) -> None:
                 )
             scale = _BYTE_TO_16_BITS if name in RGB and column.dtype == np.uint8 else 1
             column = column.astype(np.int32) * scale
+        elif info:
+            check_fits_float64(name, column)
         data[name] = column
     # The threads of lazrs do not survive a fork.
     data.write(path, laz_backend=laspy.LazBackend.Lazrs if get_num_threads() == 1 else None)

@@ -1,196 +1,169 @@
 """Finds the header, first row and separator of a table as people save it."""
 
+import csv
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from pathlib import Path
+from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
-from pointkit._io.columns import XYZ, plain, usual_names
+from pointkit._io.columns import NORMAL, RGB, XYZ, plain
 from pointkit._io.numbers import NOT_FINITE
+from pointkit._io.unnamed import Names, advice
 
-_MOST_TITLE_LINES = 100
-_LONGEST_LINE = 1_000_000
-_SEPARATORS = (";", "\t", ",", "|", None)  # the last is any white space
-_BLANK = ' \t\n,;|"\ufeff\x1a'
+MOST_TITLE_LINES = 100
+BLANK = ' \t\n,;|"\ufeff\x1a'
+_SEPARATORS = (";", "\t", "|", ",", None)  # the last is any white space
 _SPREADSHEET_ERROR = r"#N/A|#[A-Z/0]+[!?]|#{3,}(?=[,;|\t][-+.\d#])"
 _COMMENT = re.compile(rf"\s*(?!{_SPREADSHEET_ERROR})(//|#)")
-_NUMBER = re.compile(
-    rf"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity|{NOT_FINITE})", re.I
+NUMBER = re.compile(
+    rf"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity|{NOT_FINITE})", re.I | re.ASCII
 )
 # What stands where a number belongs: one with its thousands set off, or a mark for a missing one.
 _VALUE = re.compile(
-    rf"{_NUMBER.pattern}|[-+]?\d+([\s'.,]\d+)+|n/?a|null|none|[-?]|#+|{_SPREADSHEET_ERROR}", re.I
+    rf"{NUMBER.pattern}|[-+]?\d+([\s'.,]\d+)+|n/?a|null|none|[-?]|#+|{_SPREADSHEET_ERROR}", re.I
 )
-_UNIT = re.compile(r" *(\([^)]*\)|\[[^]]*])|(?<=\b[xyzXYZ])_(?i:[cm]?m|ft|coord\w*)\b")
-_LABEL = re.compile(r"^[A-Za-z ]+: ")  # Columns: x y z
-_COLUMN_WORDS = {*usual_names(7), "id", "index", "time", "lat", "lon", "latitude", "longitude"}
-
-
-class AmbiguousLineError(ValueError):
-    pass
+_NO_NAME = re.compile(
+    r"^[A-Za-z ]{1,30}: "  # Columns: x y z
+    r"|\([^()]*\)|\[[^][]*]|(?<=\b[xyzXYZ])_(?i:[cm]?m|ft|coord\w*)\b"  # units
+)
+_LIST = re.compile(r"\b\w+\[]")  # COLMAP ends its rows with a TRACK[] of any length
+_PROSE = re.compile(r"(#|//)[A-Za-z\s]+")
+_COLUMN_WORDS = {*XYZ, *NORMAL, *RGB, "intensity", "id", "index", "time", "timestamp", "lat", "lon"}
 
 
 class Layout(NamedTuple):
-    first_line: int
+    first_line: int  # counted from 0
     separator: str | None
-    names: list[str]
-    has_header: bool
-    promised: int | None
+    width: int
+    heading: str  # the line of the header
+    names: Names  # none without a header, or names from the user
+    has_list: bool  # any cells may follow the named ones
+    promised: int | None  # by a count line
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        yield from ((n, line) for n, line in enumerate(file, 1) if line.strip(_BLANK))
+def cells_of(line: str, separator: str | None, quoting: bool = True) -> list[str]:
+    if not (quoting and '"' in line):
+        return [*map(str.strip, line.split(separator))]
+    lines = [line.rstrip("\n") if separator else " ".join(line.split())]
+    reader = csv.reader(lines, delimiter=separator or " ", skipinitialspace=True)
+    return [cell.strip() for cell in next(reader)]
 
 
-def _cells(line: str, separator: str | None) -> list[str]:
-    # As objects: for text, NumPy would make room for 50,000 such rows.
-    row = np.loadtxt([line], object, delimiter=separator, quotechar='"', comments=None, ndmin=1)
-    return [cell.strip() for cell in row.tolist()]
+def matches(pattern: re.Pattern[str], cells: Iterable[str]) -> int:
+    return sum(bool(pattern.fullmatch(cell)) for cell in cells)
 
 
-def _numbers(cells: Iterable[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+def count_in(line: str, heading: str) -> int | None:
+    """A line with only the number of rows. Under a header, pandas' "0,,," is a row."""
+    bare = line.strip(BLANK)
+    is_row = heading and not _COMMENT.match(heading) and bare != line.strip(" \n")
+    return int(bare) if bare.isdecimal() and len(bare) < 99 and not is_row else None
 
 
-def _values(cells: Iterable[str]) -> int:
-    return sum(bool(_VALUE.fullmatch(cell)) for cell in cells)
-
-
-def _best_separator(line: str, heading: str = "") -> str | None:
-    for separator in ";\t,|":  # the header's, though empty cells may hide it in this row
-        cells = _cells(line, separator)
-        if 1 < len(cells) == len(_cells(heading or "-", separator)) and "" in cells:
-            return separator
-    for separator in ";\t":  # at spaces or commas, a cell such as 1 234,5 would fall apart
-        cells = _cells(line, separator)
-        if _values(cells) >= max(len(XYZ), _numbers(cells) + 1):
-            return separator
-
-    def merit(separator: str | None) -> tuple[int, int, int]:
-        cells = _cells(line, separator)
-        return _numbers(cells), _values(cells) * (len(cells) > 1), -len(cells)
-
-    return max(_SEPARATORS, key=merit)
-
-
-def _is_row(cells: list[str], separator: str | None, header: list[str]) -> bool:
-    if header:
-        axes = (cell for cell, name in zip(cells, header, strict=False) if plain(name) in XYZ)
-        return _numbers(cells) + _values(axes) > 0
-    if _numbers(cells[: len(XYZ)]) == len(XYZ):
-        return True
-    values = _values(cells)
-    is_title = separator is None and values < len(XYZ) and not _values(cells[:1])  # Scan 1 2024
-    return 2 * values > sum(map(bool, cells)) and not is_title
-
-
-def _names(line: str) -> list[str]:
-    bare = _LABEL.sub("", _UNIT.sub("", line).lstrip("#/% ")).rstrip(_BLANK.replace('"', ""))
-    return _cells(bare, next(s for s in _SEPARATORS if s is None or s in bare)) if bare else []
-
-
-def count_in(line: str) -> int | None:
-    bare = line.strip(_BLANK)
-    return int(bare) if bare.isdecimal() else None
-
-
-def _is_mostly_empty_row(line: str, heading: str) -> bool:
-    """Such as pandas' "0,,,". CloudCompare, which has a count line, puts // before its header."""
-    is_as_wide = any(0 < line.count(mark) == heading.count(mark) for mark in ";\t,|")
-    return is_as_wide and not _COMMENT.match(heading)
-
-
-def is_comment(number: int, line: str, header: list[str]) -> bool:
-    if not _COMMENT.match(line):
-        return False
+def is_comment(number: int, line: str, header: Names) -> bool:
     may_be_cell = header and plain(header[0]) not in XYZ and re.match(r"#\w", line)
-    if may_be_cell and _numbers(_cells(line, _best_separator(line))) >= len(XYZ):
-        raise AmbiguousLineError(
+    if may_be_cell and matches(NUMBER, re.split(r"[\s,;|]+", line)) >= len(XYZ):
+        raise ValueError(
             f"line {number} may be a comment, or a row whose {header[0]!r} starts with #; put "
             "that cell in quotes, or a space after the # of a comment"
         )
-    return True
+    return bool(_COMMENT.match(line))
 
 
-def find_layout(path: Path) -> Layout | None:
-    """None for a file without rows."""
-    header: list[str] = []
+def _separator(line: str, heading: str) -> str | None:
+    def found(pattern: re.Pattern[str], separator: str | None) -> int:
+        cells = cells_of(line, separator, quoting=line.count('"') % 2 == 0)
+        if separator and separator in heading:  # only then is an empty cell a missing value
+            return matches(pattern, cells) + cells.count("")
+        return 0 if separator == "\t" and "" in cells else matches(pattern, cells)
+
+    for separator in ";\t|":  # at spaces or commas, a cell such as 1 234,5 would fall apart
+        if found(_VALUE, separator) >= len(XYZ):
+            return separator
+    return max(_SEPARATORS, key=lambda s: (found(NUMBER, s), s is None or s in line))
+
+
+def _names(line: str) -> list[str]:
+    bare = _NO_NAME.sub("", _LIST.split(line)[0].lstrip("#/% ")).rstrip(BLANK.replace('"', ""))
+    return cells_of(bare, next(s for s in _SEPARATORS if s is None or s in bare)) if bare else []
+
+
+def _is_row(cells: list[str], separator: str | None, header: Names, next_line: str) -> bool:
+    if header:
+        axes = (cell for cell, name in zip(cells, header, strict=False) if plain(name) in XYZ)
+        return matches(NUMBER, cells) + matches(_VALUE, axes) > 0
+    if matches(NUMBER, cells) >= len(XYZ) and len(cells) == len(cells_of(next_line, separator)):
+        return True
+    values = matches(_VALUE, cells)
+    is_title = separator is None and values < len(XYZ) and not matches(_VALUE, cells[:1])
+    return matches(NUMBER, cells[:3]) == 3 or (2 * values > sum(map(bool, cells)) and not is_title)
+
+
+def find_layout(lines: list[str], given: Names | None) -> Layout:
+    """From the first lines. A file without rows has no width."""
+    header: Names = []
     heading, above, has_title, promised = "", "", False, None
-    for number, line in islice(numbered_lines(path), _MOST_TITLE_LINES + 1):
-        if "\0" in line:
-            raise ValueError("it is binary or UTF-16; save it as UTF-8 text")
-        if len(line) > _LONGEST_LINE:
-            raise ValueError(
-                f"line {number} has more than {_LONGEST_LINE:,} characters; if it is a whole axis, "
-                "transpose it, so that each row is a point"
-            )
+    filled = [(at, line) for at, line in enumerate(lines) if line.strip(BLANK)]
+    for (at, line), (_, next_line) in zip(filled, [*filled[1:], *filled[-1:]], strict=True):
         if set(XYZ) <= set(map(plain, names := _names(line))):
             header, heading = names, line
-        elif (count := count_in(line)) is not None and not _is_mostly_empty_row(line, heading):
+        elif (count := count_in(line, heading)) is not None:
             promised = count
-        elif is_comment(number, line, header):
+        elif is_comment(at + 1, line, header):
             above = line
         else:
-            separator = _best_separator(line, heading)
-            if _is_row(_cells(line, separator), separator, header):
-                names, has_header = _columns(number, line, separator, heading, above)
-                return Layout(number, separator, names, has_header, promised)
+            separator = _separator(line, heading)
+            cells = cells_of(line, separator, quoting=line.count('"') % 2 == 0)
+            if _is_row(cells, separator, header, next_line):
+                has_list = bool(_LIST.search(heading))
+                cells = cells[: len(given or header)] if has_list else cells
+                layout = Layout(at, separator, len(cells), heading, header, has_list, promised)
+                _check_row(layout, line, cells, next_line)
+                return layout._replace(names=_column_names(layout, cells, above, given))
             above, has_title = line, True
-    if (
-        promised
-        or (has_title and not header)
-        or any(islice(numbered_lines(path), _MOST_TITLE_LINES, None))
-    ):
-        raise ValueError(f"no row of numbers follows within {_MOST_TITLE_LINES} lines of its start")
-    return None
+    if (has_title and not header) or len(filled) > MOST_TITLE_LINES:
+        raise ValueError(f"no row of numbers follows within {MOST_TITLE_LINES} lines of its start")
+    return Layout(len(lines), None, 0, heading, (), False, promised)
 
 
-def _columns(
-    number: int, line: str, separator: str | None, heading: str, above: str
-) -> tuple[list[str], bool]:
-    """A name for each cell of the first row, and whether they are from the header in `heading`."""
-    cells, header = _cells(line, separator), _names(heading)
+def _check_row(layout: Layout, line: str, cells: list[str], next_line: str) -> None:
+    if len(cells) < len(XYZ):
+        fault = f"has {len(cells)} columns, but a point needs x, y and z"
+    elif layout.names or layout.separator is None:
+        return
+    elif layout.separator == "," and re.search(r"\d,\d+,\s", line):
+        fault = "may have commas both between and within numbers; use decimal points"
+    elif cells == [*map(str, range(len(cells)))] and "." in next_line:
+        fault = "may be a point, or the column numbers that pandas writes; put a header such as "
+        fault += "x,y,z above it, or in its place"
+    else:
+        return
+    raise ValueError(f"line {layout.first_line + 1} {fault}")
+
+
+def _column_names(layout: Layout, cells: list[str], above: str, given: Names | None) -> Names:
+    """The user's, or the header's. What may be a header, but is not understood, is refused."""
     used = len(cells) - next(n for n, cell in enumerate([*cells[::-1], "x"]) if cell)
-    if len(header) != len(cells) and _is_sentence(header, used):
-        header = []
-    starts_as_prose = _COMMENT.match(heading) and _COLUMN_WORDS.isdisjoint(map(plain, header[:2]))
-    if not header:
-        _check_unnamed(number, line, above, separator, used)
-    elif not used <= len(header) <= len(cells):
-        raise ValueError(f"the header has {len(header)} columns, but line {number} has {used}")
-    elif starts_as_prose and _numbers(cells[:2]) == 2:
-        raise ValueError(
-            f"the comment {' '.join(header)!r:.200} may be its header; remove it, or its #"
-        )
-    names = header or usual_names(used)
-    return names + [""] * (len(cells) - len(names)), bool(header)
-
-
-def _is_sentence(words: list[str], columns: int) -> bool:
-    """Such as "Columns are x y z in metres", above three columns."""
-    axes = tuple(axis for axis in map(plain, words) if axis in XYZ)
-    return columns == len(XYZ) and len(words) > columns + 1 and axes == XYZ
-
-
-def _check_unnamed(number: int, line: str, above: str, separator: str | None, used: int) -> None:
-    """Refuses where the first three columns may not be x, y and z."""
-    if used < len(XYZ):
-        raise ValueError(f"line {number} has {used} columns, but a point needs x, y and z")
-    if separator == "," and re.search(r"\d,\d", line) and re.search(r",\s+\S", line):
-        raise ValueError(
-            f"line {number} may have commas both between and within numbers; use decimal points "
-            "and one separator, or add a header"
-        )
-    words = [plain(name) for name in _names(above)]
-    is_header = (
-        len(words) == used
-        and not re.search(r"\s\d", above)
-        and (bool(separator and separator in above) or not _COLUMN_WORDS.isdisjoint(words))
-    )
-    has_moved_axis = any(word in XYZ and XYZ.index(word) != at for at, word in enumerate(words))
-    if is_header and (used > len(XYZ) or has_moved_axis):
-        raise ValueError(f"its header must name x, y and z, but is {above.strip()!r:.200}")
+    if given:
+        return given if used <= len(given) <= len(cells) else ()
+    words = [plain(name) for name in layout.names or _names(above)]
+    axes = tuple(word for word in words if word in XYZ)
+    if not layout.names:
+        is_header = len(words) == used and not re.search(r"\s\d", above)
+        is_header &= (layout.separator or "\0") in above or not _COLUMN_WORDS.isdisjoint(words)
+        has_moved_axis = any(word in XYZ and XYZ.index(word) != at for at, word in enumerate(words))
+        if not (is_header and (used > len(XYZ) or has_moved_axis)):
+            return ()
+        fault = f"its header must name x, y and z, but is {above.strip()!r:.200}"
+    elif used == len(XYZ) and len(words) > len(cells) + 1 and axes == XYZ:
+        return ()  # a sentence, such as "Columns are x y z in metres"
+    elif not used <= len(words) <= len(cells):
+        fault = f"the header has {len(words)} columns, but line {layout.first_line + 1} has {used}"
+    elif (
+        _PROSE.fullmatch(layout.heading)
+        and _COLUMN_WORDS.isdisjoint(words[:2])
+        and matches(NUMBER, cells[:2]) == 2
+    ):
+        fault = f"the comment {layout.heading.strip()!r:.200} may be its header"
+    else:
+        return layout.names
+    raise ValueError(f"{fault}; {advice(used)}")

@@ -12,7 +12,7 @@ from pointkit._calls.description import Array
 from pointkit._extras import need
 from pointkit._io.columns import check_width, spread
 from pointkit._io.damage import check_count, count_of, parsing, spare_rows
-from pointkit._io.numbers import as_declared, lines_of_numbers
+from pointkit._io.numbers import as_declared, as_text, printed_lines
 from pointkit._io.stored import Stored
 
 _TYPES = {"F2", "F4", "F8", "B1", *(f"{kind}{size}" for kind in "IU" for size in (1, 2, 4, 8))}
@@ -64,7 +64,7 @@ def _cut(rows: Array, widths: list[int]) -> list[Array]:
 
 
 def _text(body: bytes, fields: list[_Field], points: int) -> list[Array]:
-    (numbers, found), widths = lines_of_numbers(body), [field.values for field in fields]
+    (numbers, found), widths = printed_lines(body), [field.values for field in fields]
     check_count(len(found), points)
     for row in np.flatnonzero(found != sum(widths))[:1]:
         check_count(found[row], sum(widths), f"numbers for point {row + 1:,}")
@@ -107,8 +107,8 @@ def read_pcd(path: Path) -> Stored:
     content = path.read_bytes()
     if not (last := _LAST_LINE.search(content)):
         raise ValueError("not a complete PCD file, whose header ends with a line DATA")
-    fields, points = _parse_header(content[: last.start()].decode("utf-8-sig", "replace"))
-    if (encoding := last[1].decode(errors="replace").lower()) not in _ENCODINGS:
+    fields, points = _parse_header(as_text(content[: last.start()]).read())
+    if (encoding := as_text(last[1]).read().lower()) not in _ENCODINGS:
         raise ValueError(f"its DATA must be {' or '.join(_ENCODINGS)}, but is {encoding!r:.50}")
     blocks = _ENCODINGS[encoding](content[last.end() :], fields, points)
     columns = [

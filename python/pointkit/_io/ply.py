@@ -1,4 +1,4 @@
-"""The body of a PLY file. Text is turned into float64 first, and then read as binary is."""
+"""The body of a PLY file. Text is turned into numbers first, and then read as binary is."""
 
 from array import array
 from collections.abc import Iterator
@@ -12,12 +12,14 @@ import numpy as np
 from pointkit._calls.description import Array
 from pointkit._io.columns import check_width, spread
 from pointkit._io.damage import check_count, spare_rows
-from pointkit._io.numbers import as_declared, lines_of_numbers
+from pointkit._io.numbers import PRINTED, as_declared, printed_lines
 from pointkit._io.ply_header import Element, Header, Property, read_header
 from pointkit._io.stored import Polygons, Stored, places_of_runs
 
 
 def _struct_code(dtype: np.dtype[Any]) -> str:
+    if dtype == PRINTED:
+        return f"d{dtype.itemsize - 8}x"
     return {"l": "q", "L": "Q"}.get(dtype.char, dtype.char)  # a long has 32 bits there
 
 
@@ -29,7 +31,7 @@ class _Body:
         self.is_text = not header.byte_order
         self.row_ends: Array = None
         if self.is_text:
-            numbers, widths = lines_of_numbers(bytes(content))
+            numbers, widths = printed_lines(bytes(content))
             self.content = numbers.view(np.uint8).data
             # A row may be wrapped. But MeshLab can end a face's line with values that it has not
             # declared, so where each row has a line, the lines decide.
@@ -46,7 +48,10 @@ class _Body:
                     check_count(widths[0], count, "values in a row")
 
     def type_of(self, kind: str) -> np.dtype[Any]:
-        return np.dtype("f8" if self.is_text else self.byte_order + kind)
+        return PRINTED if self.is_text else np.dtype(self.byte_order + kind)
+
+    def plain(self, values: Array) -> Array:
+        return values["value"] if self.is_text else values
 
     def values(self, kind: str, places: Any) -> Array:
         dtype = self.type_of(kind)
@@ -54,7 +59,7 @@ class _Body:
         return np.ndarray(starts, dtype, self.content, strides=(1,))[places]
 
     def lists(self, of: Property, places: Any) -> Polygons:
-        lengths = self.values(of.length_kind, places).astype(np.int64)
+        lengths = self.plain(self.values(of.length_kind, places)).astype(np.int64)
         starts = np.r_[places] + self.type_of(of.length_kind).itemsize
         items = places_of_runs(starts, lengths, self.type_of(of.kind).itemsize)
         return Polygons(lengths, self.values(of.kind, items))
@@ -72,7 +77,9 @@ class _Body:
         places = [slice(at, at + size, end - start) for at in first.tolist()]
         if start + size <= len(self.content):
             pairs = zip(element.properties, places, strict=True)
-            lengths = [self.values(p.length_kind, at) for p, at in pairs if p.length_kind]
+            lengths = [
+                self.plain(self.values(p.length_kind, at)) for p, at in pairs if p.length_kind
+            ]
             lengths += [] if ends is None else [np.diff(ends, prepend=start)]
             if all((each == each[0]).all() for each in lengths):
                 return places, start + size
@@ -138,7 +145,8 @@ def _faces(body: _Body, element: Element, places: list[Any]) -> Polygons:
     ]
     if not lists:
         raise ValueError("its faces have no list vertex_indices")
-    found = body.lists(*lists[0])
+    sizes, corners = body.lists(*lists[0])
+    found = Polygons(sizes, body.plain(corners))
     if element.name == "face":
         return found
     # Any three corners in a row are a triangle, and -1 starts another strip.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pointkit._io.columns import check_width
 from pointkit._io.damage import count_of
+from pointkit._io.numbers import as_text
 
 TYPE_NAMES = {
     "i1": "char",
@@ -20,6 +21,7 @@ _TYPES = (
     {name: kind for kind, name in TYPE_NAMES.items()}
     | {f"{name}{8 * n}": f"{name[0]}{n}" for name in ("int", "uint") for n in (1, 2, 4, 8)}
     | {f"float{8 * n}": f"f{n}" for n in (2, 4, 8)}
+    | {"bool": "u1"}
 )
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*ply[ \t]*(\r\n|\r|\n)", re.IGNORECASE)
@@ -60,8 +62,8 @@ def read_header(content: bytes) -> Header:
     if not end:
         raise ValueError("its header has no end_header")
     encoding, elements = "", []
-    for line in content[start.end() : end.start()].splitlines():
-        keyword, *words = line.decode(errors="replace").split() or [""]
+    for line in as_text(content[start.end() : end.start()]):
+        keyword, *words = line.split() or [""]
         match keyword.lower():  # any other line is a comment
             case "format":
                 encoding = "".join(words[:1]).lower()

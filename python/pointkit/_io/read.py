@@ -1,59 +1,75 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 from pointkit._calls.arguments import size
 from pointkit._calls.description import Array
-from pointkit._io import arrays, meshes
-from pointkit._io.columns import NORMAL, XYZ, side_by_side
+from pointkit._io.arrays import read_bin, read_npy
+from pointkit._io.columns import NORMAL, XYZ, places, side_by_side
 from pointkit._io.damage import naming
 from pointkit._io.las import read_las
+from pointkit._io.obj import read_obj
+from pointkit._io.off import read_off
 from pointkit._io.pcd import read_pcd
 from pointkit._io.ply import read_ply
+from pointkit._io.stl import read_stl
 from pointkit._io.stored import Stored
 from pointkit._io.surface import sample_surface
 from pointkit._io.text import read_text
+from pointkit._io.unnamed import Names, checked_names
 
-TEXT_SUFFIXES = (".xyz", ".csv", ".txt", ".pts")
+TEXT_SUFFIXES = (".xyz", ".csv", ".txt", ".pts", ".asc")
 LAS_SUFFIXES = (".las", ".laz")
-_READERS: dict[str, Callable[[Path], Stored]] = {
+_SELF_DESCRIBING: dict[str, Callable[[Path], Stored]] = {
     ".ply": read_ply,
     ".pcd": read_pcd,
     **dict.fromkeys(LAS_SUFFIXES, read_las),
-    ".npy": arrays.read_npy,
-    ".obj": meshes.read_obj,
-    ".off": meshes.read_off,
-    ".stl": meshes.read_stl,
-    **dict.fromkeys(TEXT_SUFFIXES, read_text),
+    ".obj": read_obj,
+    ".off": read_off,
+    ".stl": read_stl,
 }
-SUFFIXES = (*_READERS, ".bin")
+SUFFIXES = (*_SELF_DESCRIBING, ".npy", ".bin", *TEXT_SUFFIXES, ".xyzrgb", ".xyzn")
 _MOST_BIN_COLUMNS = 4096
 MOST_SAMPLES = 100_000_000
 
 
-def open_stored(path: Path, bin_columns: int | None) -> Stored:
+class Reading(NamedTuple):
+    """The options that decide what is read from a file."""
+
+    columns: Names | None = None
+    bin_columns: int | None = None
+    samples: int = 0
+    seed: int = 0
+
+
+def open_stored(path: Path, reading: Reading) -> Stored:
     """Call it, and use the result, under `naming`."""
-    if bin_columns is not None and not 3 <= bin_columns <= _MOST_BIN_COLUMNS:
-        raise ValueError(
-            f"a .bin file has from 3 to {_MOST_BIN_COLUMNS} columns, not {bin_columns}"
-        )
-    if (suffix := path.suffix.lower()) not in SUFFIXES:
+    width, suffix = reading.bin_columns, path.suffix.lower()
+    if width is not None and not 3 <= width <= _MOST_BIN_COLUMNS:
+        raise ValueError(f"a .bin file has from 3 to {_MOST_BIN_COLUMNS} columns, not {width}")
+    if suffix not in SUFFIXES:
         raise ValueError(f"expected a file that ends in one of {', '.join(SUFFIXES)}")
-    return arrays.read_bin(path, bin_columns) if suffix == ".bin" else _READERS[suffix](path)
+    if suffix in _SELF_DESCRIBING:
+        return _SELF_DESCRIBING[suffix](path)
+    if suffix == ".bin":
+        return read_bin(path, reading.columns, width)
+    return (read_npy if suffix == ".npy" else read_text)(path, reading.columns)
 
 
-def sampled(stored: Stored, samples: int, seed: int) -> Stored:
-    """A mesh's surface. Any other file is left as it is."""
-    if stored.faces is None or samples == 0:
-        return stored
-    drawn = sample_surface(side_by_side(stored.columns(XYZ)), stored.faces(), samples, seed)
-    return Stored.named(zip(XYZ + NORMAL, drawn.T, strict=True))
+def rows_of(stored: Stored, wanted: Sequence[str], reading: Reading) -> Array:
+    """The file's own rows, or samples of its surface if it has one and they are asked for."""
+    if stored.faces is None or reading.samples == 0:
+        return side_by_side(wanted, stored.columns(wanted))
+    vertices, chosen = side_by_side(XYZ, stored.columns(XYZ)), places(XYZ + NORMAL, wanted)
+    return sample_surface(vertices, stored.faces(), reading.samples, reading.seed, chosen)
 
 
 def read_points(
     path: str | PathLike[str],
     *,
     fields: Sequence[str] = (),
+    columns: str | Sequence[str] | None = None,
     bin_columns: int | None = None,
     samples: int = 0,
     seed: int = 0,
@@ -63,7 +79,10 @@ def read_points(
     Args:
         fields: further columns by name, such as `["intensity"]`, with the numbers that are stored.
             A packed `rgb` can also be asked for as `red`, `green` and `blue`.
-        bin_columns: the float32 columns of a .bin file; by default 4, or 5 for .pcd.bin.
+        columns: a name for each column of a text table, an .npy or a .bin, in place of its header,
+            as a list or as in `"_,x,y,z,label"`. `_` skips a column. Other formats ignore it.
+        bin_columns: the number of float32 columns of a .bin file, if `columns` does not name them.
+            KITTI's sweeps and .pcd.bin need neither.
         samples: for a file with faces, how many points to draw evenly from its surface; 0 gives its
             vertices. Samples have the fields `nx`, `ny` and `nz`, the normal of their face.
         seed: of those draws.
@@ -74,10 +93,10 @@ def read_points(
     name = "read_points"
     if isinstance(fields, str) or not all(isinstance(field, str) for field in fields):
         raise TypeError(f"{name}: fields must be a list of names, but is {fields!r}")
-    columns = None if bin_columns is None else size(name, "bin_columns", bin_columns)
+    width = None if bin_columns is None else size(name, "bin_columns", bin_columns)
     samples, seed = size(name, "samples", samples), size(name, "seed", seed)
     if samples > MOST_SAMPLES:
         raise ValueError(f"{name}: samples must be at most {MOST_SAMPLES:,}, but is {samples:,}")
+    reading = Reading(checked_names(columns), width, samples, seed)
     with naming(Path(path)):
-        stored = sampled(open_stored(Path(path), columns), samples, seed)
-        return side_by_side(stored.columns([*XYZ, *fields]))
+        return rows_of(open_stored(Path(path), reading), [*XYZ, *fields], reading)

@@ -8,6 +8,8 @@ from pointkit._calls.description import Array
 from pointkit._extras import need
 from pointkit._io.stored import Polygons, places_of_runs
 
+_PIECE = 2**14  # samples, whose temporary arrays then stay in the cache
+
 
 def _normals(triangles: Array) -> Array:
     """As long as twice the area."""
@@ -49,8 +51,10 @@ def _triangles(vertices: Array, polygons: Polygons) -> Array:
     return np.concatenate([fans[~np.isin(owners, concave)], *ears])
 
 
-def sample_surface(vertices: Array, polygons: Polygons, count: int, seed: int) -> Array:
-    """(count, 6): points, and the unit normals of their faces."""
+def sample_surface(
+    vertices: Array, polygons: Polygons, count: int, seed: int, chosen: list[int]
+) -> Array:
+    """A row for each sample, with the `chosen` ones of x, y, z and its face's unit normal."""
     with np.errstate(over="ignore", invalid="ignore"):
         triangles = _triangles(vertices.astype(np.float64), polygons)
         normals = _normals(triangles)
@@ -58,10 +62,14 @@ def sample_surface(vertices: Array, polygons: Polygons, count: int, seed: int) -
     if not 0 < areas.sum() < np.inf:
         raise ValueError("its faces have no area that can be sampled; 0 samples give its vertices")
     # With the same draws, two meshes would score better for being cut into the same triangles.
-    random = np.random.default_rng([seed, zlib.crc32(triangles.tobytes())]).random
-    ends = areas.cumsum()
-    chosen = ends.searchsorted((1 - random(count)) * ends[-1])
-    across, along = np.sqrt(random((count, 1))), random((count, 1))
-    a, b, c = triangles[chosen].transpose(1, 0, 2)
-    points = a + across * (b - a + along * (c - b))
-    return np.hstack([points, normals[chosen] / areas[chosen, None]]).astype(vertices.dtype)
+    seeds = [seed, zlib.crc32(triangles.tobytes())]
+    # Three stretches of one stream, so that the samples do not depend on the size of a piece.
+    streams = [np.random.Generator(np.random.PCG64(seeds).advance(n * count)) for n in range(3)]
+    ends, samples = areas.cumsum(), np.empty((count, len(chosen)), vertices.dtype)
+    for piece in np.split(samples, range(_PIECE, count, _PIECE)):
+        place, across, along = (stream.random((len(piece), 1)) for stream in streams)
+        faces = ends.searchsorted((1 - place[:, 0]) * ends[-1])
+        a, b, c = triangles[faces].transpose(1, 0, 2)
+        points = a + np.sqrt(across) * (b - a + along * (c - b))
+        piece[:] = np.hstack([points, normals[faces] / areas[faces, None]])[:, chosen]
+    return samples

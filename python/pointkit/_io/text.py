@@ -1,121 +1,192 @@
-"""Reads the numbers of a table, with NumPy."""
+"""A table of text, in one pass: NumPy parses a piece of plain rows, and `csv` any other piece."""
 
+import csv
 import re
 from collections.abc import Iterator
-from functools import partial
-from itertools import product
+from itertools import chain, filterfalse, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
 from pointkit._calls.description import Array
-from pointkit._io.columns import check_not_transposed
+from pointkit._io.columns import LARGEST_EXACT, NORMAL, RGB, XYZ, check_width, plain
 from pointkit._io.layout import (
-    AmbiguousLineError,
+    BLANK,
+    MOST_TITLE_LINES,
+    NUMBER,
     Layout,
-    count_in,
     find_layout,
-    is_comment,
-    numbered_lines,
+    matches,
 )
-from pointkit._io.numbers import respelled
+from pointkit._io.numbers import PIECE, as_text, integers, respelled
+from pointkit._io.rows import MOST_LINES_IN_A_CELL, SUMMARY, Rows
 from pointkit._io.stored import Stored
+from pointkit._io.unnamed import Names, with_names
 
-_DECIMAL_COMMA = str.maketrans(",.", ".,")
-_FEWEST_NUMBERED_ROWS = 10
-
-
-class _Rows:
-    """The lines of data. NumPy takes them one by one, so the last is where it stopped."""
-
-    def __init__(self, path: Path, layout: Layout, decimal_comma: bool) -> None:
-        self.path, self.layout, self.decimal_comma = path, layout, decimal_comma
-        self.number, self.line, self.promised = 0, "", layout.promised or 0
-
-    def __iter__(self) -> Iterator[str]:
-        first_line, has_counts = self.layout.first_line, self.layout.promised is not None
-        header = self.layout.names if self.layout.has_header else []
-        for number, line in numbered_lines(self.path):
-            self.number, self.line = number, line
-            if self.number < first_line or is_comment(number, line, header):
-                continue
-            if has_counts and (count := count_in(self.line)) is not None:
-                self.promised += count  # a PTS file may hold several scans
-            else:
-                yield self.line.translate(_DECIMAL_COMMA) if self.decimal_comma else self.line
+_LONGEST_LINE = 1_000_000
+# The names that a format fixes, by the number of columns.
+_FIXED = {
+    (".pts", 4): (*XYZ, "intensity"),
+    (".pts", 7): (*XYZ, "intensity", *RGB),
+    (".xyzrgb", 6): (*XYZ, *RGB),
+    (".xyzn", 6): (*XYZ, *NORMAL),
+}
+_COMMENTED = re.compile(r"^[ \t]*(#|//)", re.MULTILINE)
+_SWAPPED = str.maketrans(",.", ".,")
+_WHOLE = re.compile(r"[-+]?\d{1,40}")
+_TWO_MARKS = "numbers must have one kind of decimal mark, and no commas between thousands"
+_MIXED = "it has integers that float64 cannot hold, beside cells that are not 64-bit integers"
 
 
-def _number_or_gap(cell: str) -> float:
-    """pandas leaves the cell of a NaN empty."""
-    return float(respelled(cell.strip()).replace("_", " ") or "nan")  # Python would allow 1_000
+class _Column:
+    def __init__(self) -> None:
+        self.pieces: list[Array] = []
+        self.marks: set[str] = set()  # decimal ones
+        self.fault = ""  # why it cannot be read, which matters only once it is asked for
+
+    def kind(self) -> str:
+        """The dtype for NumPy to parse it as, once a first piece has shown it."""
+        return "U1" if self.fault else self.pieces[-1].dtype.str if self.pieces else ""
+
+    def add_parsed(self, values: Array, mark: str) -> None:
+        self.pieces.append(np.broadcast_to(np.nan, len(values)) if self.fault else values.copy())
+        if mark not in self.marks and (np.abs(np.modf(self.pieces[-1])[0]) > 0).any():
+            self.marks.add(mark)
+
+    def add_cells(self, cells: tuple[str, ...], numbers: tuple[int, ...]) -> None:
+        odd = () if self.fault else filterfalse(NUMBER.fullmatch, filter(None, cells))
+        for cell in islice(odd, 1):
+            number = numbers[cells.index(cell)]
+            self.fault = f"line {number} has {cell!r:.50} there, which is no plain number"
+        if self.fault:
+            return self.pieces.append(np.broadcast_to(np.nan, len(cells)))
+        text = respelled("\n".join([cell or "nan" for cell in cells]))
+        self.marks |= {mark for mark in ".," if mark in text}
+        values = np.array(text.replace(",", ".").split(), float)
+        long = np.flatnonzero(np.abs(values) >= LARGEST_EXACT)
+        if any(_WHOLE.fullmatch(cells[at]) and int(cells[at]) != values[at].item() for at in long):
+            exact = integers([*map(int, cells)]) if matches(_WHOLE, cells) == len(cells) else None
+            self.fault = _MIXED if exact is None else ""
+            values = values if exact is None else exact
+        return self.pieces.append(values)
+
+    def joined(self) -> Array:
+        pieces, self.pieces = self.pieces, []
+        if kinds := {piece.dtype for piece in pieces if piece.dtype != float}:
+            with np.errstate(invalid="ignore"):
+                whole = [piece.astype(max(kinds, key=str)) for piece in pieces]
+            if all(map(np.array_equal, whole, pieces)):
+                return np.concatenate(whole)
+            self.fault = self.fault or _MIXED
+        return np.concatenate(pieces)
 
 
-def _load(path: Path, layout: Layout, chosen: list[int]) -> list[Array]:
-    # The other columns are read too, as one letter, so that a row with a cell missing is an error.
-    dtype = [(str(at), "f8" if at in chosen else "U1") for at in range(len(layout.names))]
-    failures = []
-    marks = (False,) if layout.separator == "," else (False, True)
-    slowly: Any = dict.fromkeys(chosen, _number_or_gap)
-    for converters, decimal_comma in product((None, slowly), marks):
-        rows = _Rows(path, layout, decimal_comma)
-        try:
-            table = np.loadtxt(
-                iter(rows),
-                dtype,
-                delimiter=layout.separator,
-                quotechar='"',
-                comments=None,
-                ndmin=1,
-                converters=converters,
-                encoding=None,
-            )
-        except AmbiguousLineError:
-            raise
-        except ValueError:
-            failures.append((rows.number, rows.line.rstrip("\n")))
-            continue
-        if len(table) < rows.promised:
-            raise ValueError(
-                f"its count line promises {rows.promised:,} points, but it holds {len(table):,}"
-            )
-        return [table[str(at)] for at in chosen]
-    number, line = max(failures)
-    raise ValueError(
-        f"line {number} should have {len(dtype)} cells, with plain numbers and one kind of "
-        f"decimal mark for {', '.join(layout.names[at] for at in chosen)}, but is {line!r:.200}"
-    )
+def _with_gaps_filled(text: str, layout: Layout) -> str:
+    """pandas leaves the cell of a NaN empty. A row of nothing but empty cells is left to fail."""
+    gap, text = layout.separator, f"\n{text}\n"
+    if gap is None or f"\n{gap * (layout.width - 1)}\n" in text:
+        return text
+    for before, after in ((gap, gap), (gap, gap), ("\n", gap), (gap, "\n")):
+        text = text.replace(before + after, f"{before}nan{after}")
+    return text
 
 
-def _check_guess(path: Path, layout: Layout, points: Array) -> None:
-    """For a table without a header, whose rows can show that it is not what it seems."""
-    check_not_transposed(len(points), len(layout.names))
-    line = next(line for number, line in numbered_lines(path) if number == layout.first_line)
-    if np.isnan(points).all(axis=0).any() and re.search(r"(^|[,;|\t]) *[,;|\t]", line):
-        raise ValueError("one of its first three columns is empty; add a header that names x, y, z")
-    first, steps = points[:, 0], np.diff(points[:, 0])
-    has_fractions = (np.modf(points[:, :3])[0] != 0).any()
-    if any(layout.names[3:]) and len(points) >= _FEWEST_NUMBERED_ROWS:
-        are_ids = (steps > 0).all() and (first == np.round(first)).all() and has_fractions
-        if are_ids or (steps == 1).all():
-            raise ValueError("its first column counts the rows; add a header, such as 'id x y z'")
-    numbering = map(str, range(len(layout.names)))
-    if has_fractions and layout.separator and line.strip() == layout.separator.join(numbering):
-        raise ValueError(
-            f"line {layout.first_line} may be a point, or the column numbers that pandas writes; "
-            "put a header such as 'x,y,z' above it, or in its place"
+def _add_plain(columns: list[_Column], lines: list[str], layout: Layout) -> bool:
+    """Whether these lines are nothing but whole rows, like those before, and have been added."""
+    text, kinds = "".join(lines), [column.kind() for column in columns]
+    has_commas = layout.separator != "," and any("," in column.marks for column in columns)
+    mark = "," if has_commas else "."
+    may_have_comments = ("#" in text or "//" in text) and _COMMENTED.search(text)
+    if (
+        "" in kinds
+        or may_have_comments
+        or text.isspace()
+        or ("U1" in kinds and SUMMARY.search(text))
+    ):
+        return False
+    options: Any = {"delimiter": layout.separator, "quotechar": '"', "comments": None, "ndmin": 1}
+    try:
+        table = np.loadtxt(
+            _with_gaps_filled(text, layout).translate(_SWAPPED if mark == "," else {}).split("\n"),
+            [(str(at), kind) for at, kind in enumerate(kinds)],
+            usecols=range(len(kinds)) if layout.has_list else None,
+            **options,
         )
+    except ValueError:
+        return False
+    found = [table[str(at)] for at in range(len(kinds))]
+    has_joined_lines = '"' in text and len(table) != len(lines) - lines.count("\n")
+    if has_joined_lines or any((abs(c) >= LARGEST_EXACT).any() for c in found if c.dtype == float):
+        return False
+    for column, values in zip(columns, found, strict=True):
+        column.add_parsed(values, mark)
+    return True
 
 
-def _columns(path: Path, layout: Layout, chosen: list[int]) -> list[Array]:
-    columns = _load(path, layout, chosen)
-    if not layout.has_header:
-        with np.errstate(invalid="ignore"):
-            _check_guess(path, layout, np.stack(columns[:3], axis=1))
-    return columns
+def _head(file: TextIO) -> list[str]:
+    lines: list[str] = []
+    filled = size = 0
+    while filled <= MOST_TITLE_LINES and size < 10 * _LONGEST_LINE and (line := file.readline()):
+        if "\0" in line:
+            raise ValueError("it is binary or UTF-16; save it as UTF-8 text")
+        if len(line) > _LONGEST_LINE:
+            raise ValueError(
+                f"line {len(lines) + 1} has more than {_LONGEST_LINE:,} characters; if it is a "
+                "whole axis, transpose it, so that each row is a point"
+            )
+        lines.append(line)
+        filled, size = filled + bool(line.strip(BLANK)), size + len(line)
+    return lines
 
 
-def read_text(path: Path) -> Stored:
-    if layout := find_layout(path):
-        return Stored(layout.names, partial(_columns, path, layout))
-    return Stored((), None)
+def _pieces(head: list[str], file: TextIO) -> Iterator[list[str]]:
+    """None ends inside a quoted cell."""
+    for lines in chain([head], iter(lambda: file.readlines(PIECE), [])):
+        is_open = "".join(lines).count('"') % 2
+        for _ in range(MOST_LINES_IN_A_CELL):
+            if not is_open or not (line := file.readline()):
+                break
+            lines.append(line)
+            is_open ^= line.count('"') % 2
+        yield lines
+
+
+def _parse(path: Path, given: Names | None) -> tuple[Layout, list[_Column]]:
+    with as_text(path.open("rb")) as file:
+        head = _head(file)
+        layout = find_layout(head, given)
+        check_width(layout.width)
+        rows, columns = Rows(layout), [_Column() for _ in range(layout.width)]
+        number = layout.first_line + 1
+        for lines in _pieces(head[layout.first_line :], file) if columns else ():
+            if not _add_plain(columns, lines, layout) and (found := [*rows.of(lines, number)]):
+                numbers, cells = zip(*found, strict=True)
+                for column, own in zip(columns, zip(*cells, strict=True), strict=True):
+                    column.add_cells(own, numbers)
+            number += len(lines)
+    held = sum(len(piece) for column in columns[:1] for piece in column.pieces)
+    if held < (rows.promised or 0):
+        raise ValueError(f"its count line promises {rows.promised:,} points, but it holds {held:,}")
+    return layout, columns[: len(layout.names) or None] if held else []
+
+
+def read_text(path: Path, given: Names | None) -> Stored:
+    try:
+        layout, columns = _parse(path, given)
+    except csv.Error as error:
+        raise ValueError(f"it is no table of numbers: {error}") from None
+    if not columns:
+        return Stored((), None)
+    arrays = [column.joined() for column in columns]
+    fixed = _FIXED.get((path.suffix.lower(), len(columns)))
+    named = with_names(arrays, layout.names or given or fixed)
+    pairs = [*zip((name for name, _ in named), columns, strict=False)]
+    marks = {mark for name, column in pairs if plain(name) in XYZ for mark in column.marks}
+    for _, column in pairs:
+        if len(marks | column.marks) > 1 or layout.separator in column.marks:
+            column.fault = column.fault or _TWO_MARKS
+    faults = {at: column.fault for at, column in enumerate(columns) if column.fault}
+    if faults and len(named) != len(columns):  # transposed, so that each holds a part of x
+        faults = {0: min(faults.values())}
+    return Stored.table(named)._replace(faults=faults)

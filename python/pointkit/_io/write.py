@@ -2,7 +2,7 @@ import errno
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,8 @@ import numpy as np
 
 from pointkit._calls.arguments import refuse_masked
 from pointkit._calls.description import Array
-from pointkit._io.columns import XYZ, side_by_side
+from pointkit._io.arrays import usual_names
+from pointkit._io.columns import MOST_ROUNDING, NORMAL, RGB, XYZ, check_fits_float64, side_by_side
 from pointkit._io.damage import naming
 from pointkit._io.las_writer import write_las
 from pointkit._io.ply_header import TYPE_NAMES
@@ -50,8 +51,7 @@ def _write_ply(path: Path, table: Array) -> None:
     kinds = {name: table.dtype[name].str[1:] for name in table.dtype.names}
     for name, kind in kinds.items():
         if kind not in TYPE_NAMES:
-            if np.abs(table[name].astype(np.float64)).max(initial=0) >= 2**53:
-                raise ValueError(f"PLY has no type that holds the integers of {name}")
+            check_fits_float64(name, table[name])
             kinds[name] = "f8"
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(table)}"]
     header += [f"property {TYPE_NAMES[kind]} {name}" for name, kind in kinds.items()]
@@ -60,9 +60,59 @@ def _write_ply(path: Path, table: Array) -> None:
         file.write(table.astype([(name, f"<{kind}") for name, kind in kinds.items()], copy=False))
 
 
+def _write_pcd(path: Path, table: Array) -> None:
+    """PCL knows colours only as one packed field, and normals under its own names."""
+    own_names = {name: f"normal_{axis}" for name, axis in zip(NORMAL, XYZ, strict=True)}
+    columns = {name: table[name] for name in table.dtype.names}
+    if (
+        all(name in columns and columns[name].dtype == np.uint8 for name in RGB)
+        and "rgb" not in columns
+    ):
+        red, green, blue = (columns.pop(name).astype(np.uint32) for name in RGB)
+        columns["rgb"] = (red << 16 | green << 8 | blue).view(np.float32)
+    if columns.keys().isdisjoint(own_names.values()):
+        columns = {own_names.get(name, name): column for name, column in columns.items()}
+    kinds = [column.dtype for column in columns.values()]
+    lines: dict[str, Iterable[Any]] = {
+        "VERSION": ["0.7"],
+        "FIELDS": columns,
+        "SIZE": [kind.itemsize for kind in kinds],
+        "TYPE": [kind.kind.upper() for kind in kinds],
+        "COUNT": [1] * len(kinds),
+        "WIDTH": [len(table)],
+        "HEIGHT": [1],
+        "VIEWPOINT": [0, 0, 0, 1, 0, 0, 0],
+        "POINTS": [len(table)],
+        "DATA": ["binary"],
+    }
+    with path.open("wb") as file:
+        file.write(
+            "".join(f"{key} {' '.join(map(str, words))}\n" for key, words in lines.items()).encode()
+        )
+        file.write(np.rec.fromarrays([*columns.values()]))
+
+
+def _write_bin(path: Path, table: Array) -> None:
+    """Programs read KITTI's four columns, or nuScenes' five, so fewer are filled up with zeros."""
+    names = table.dtype.names
+    rows = np.zeros((len(table), max(len(names), len(usual_names(path)))), "<f4")
+    for at, name in enumerate(names):
+        with np.errstate(over="ignore", invalid="ignore"):
+            rows[:, at] = table[name]
+            is_lost = np.abs(rows[:, at] - table[name].astype(np.float64)) > MOST_ROUNDING
+        if is_lost.any():
+            raise ValueError(
+                f".bin has only float32, which would change {name} {table[name][is_lost][0]} to "
+                f"{float(rows[is_lost, at][0])}; subtract an offset, or write .ply or .pcd"
+            )
+    rows.tofile(path)
+
+
 def _write_npy(path: Path, table: Array) -> None:
     with path.open("wb") as file:  # given a name, NumPy would add .npy to .NPY
-        np.save(file, side_by_side([table[a] for a in XYZ]) if table.dtype.names == XYZ else table)
+        np.save(
+            file, side_by_side(XYZ, [table[a] for a in XYZ]) if table.dtype.names == XYZ else table
+        )
 
 
 def _write_text(path: Path, table: Array) -> None:
@@ -81,7 +131,9 @@ def _write_text(path: Path, table: Array) -> None:
 
 _WRITERS: dict[str, Callable[[Path, Array], None]] = {
     ".ply": _write_ply,
+    ".pcd": _write_pcd,
     ".npy": _write_npy,
+    ".bin": _write_bin,
     **dict.fromkeys(TEXT_SUFFIXES, _write_text),
 }
 
@@ -110,6 +162,7 @@ def _as_table(points: Any, fields: Mapping[str, Any]) -> Array:
             f"write_points: points must have shape (N, 3), but has {points.shape}; give further "
             "columns as fields"
         )
+    check_fits_float64("points", points)
     columns = dict(
         zip(XYZ, (points if points.dtype.kind == "f" else points.astype(float)).T, strict=True)
     )
@@ -148,7 +201,9 @@ def write_cloud(path: Path, points: Array, fields: Mapping[str, Array], survey: 
 def write_points(
     path: str | PathLike[str], points: Array, *, fields: Mapping[str, Array] | None = None
 ) -> None:
-    """Write (N, 3) points as PLY, NPY, LAS, LAZ or text. A file is replaced only by a complete one.
+    """Write (N, 3) points as PLY, PCD, LAS, LAZ, NPY, .bin or text.
+
+    A file is replaced only by a complete one.
 
     Args:
         fields: further columns by name, each (N,). LAS keeps colours in 16 bits, so `red`, `green`

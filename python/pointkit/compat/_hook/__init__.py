@@ -27,9 +27,11 @@ def _activate(choices: Choices) -> None:
 def _hand_down(choices: Choices) -> None:
     """Every Python that this process starts from now on runs startup/sitecustomize.py."""
     lists = (",".join(sorted(names)) for names in (choices.replaced, choices.kept))
-    os.environ[_VARIABLE] = ";".join([*lists, "1" * choices.cuda_as_cpu, sys.prefix])
+    os.environ[_VARIABLE] = ";".join(
+        [*lists, "1" * choices.cuda_as_cpu, os.path.realpath(sys.prefix)]
+    )
     paths = os.environ.get("PYTHONPATH", "")
-    if _STARTUP not in paths.split(os.pathsep):
+    if paths.partition(os.pathsep)[0] != _STARTUP:
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP, paths]))
 
 
@@ -70,9 +72,15 @@ def install(*libraries: str, keep: Iterable[str] = (), cuda_as_cpu: bool = False
         before.replaced.union(libraries), before.kept.union(kept), before.cuda_as_cpu or cuda_as_cpu
     )
     if late := next(choices.too_late(), None):
+        is_default = late.startswith(("spconv", "cumm")) and "spconv" not in choices.replaced
         raise RuntimeError(
             f"install: too late, {late} has been imported already; call install before that, or "
             "start the script with `pointkit run`"
+            + (
+                '; to use the installed spconv without a GPU, pass keep=["spconv"]'
+                if is_default
+                else ""
+            )
         )
     _activate(choices)
     _hand_down(choices)

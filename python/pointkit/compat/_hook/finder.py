@@ -68,7 +68,11 @@ class Finder:
             return amended(self._own_spec(name, path), library.amended[name])
         sources = {**library.extensions, **library.modules}
         children = [other for other in sources if other.rpartition(".")[0] == name]
-        return StandIn(sources.get(name, {}), name not in library.modules, children).spec(name)
+        spec = StandIn(sources.get(name, {}), name not in library.modules, children).spec(name)
+        if (own := self._own_spec(name, path)) and own.origin is None:
+            # The modules that lie beside an extension's source can still be imported.
+            spec.submodule_search_locations = list(own.submodule_search_locations or ())
+        return spec
 
     def _gives_way(self, library: Library, name: str) -> bool:
         root = name.partition(".")[0]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from importlib import import_module
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -41,6 +41,12 @@ def uncovered(module: str, name: str) -> Callable[..., NoReturn]:
     return refuse
 
 
+def _missing(module: ModuleType, name: str) -> Any:
+    if PathFinder.find_spec(name, vars(module).get("__path__", [])):
+        return import_module(f"{module.__name__}.{name}")
+    return uncovered(module.__name__, name)
+
+
 class StandIn:
     def __init__(self, source: Source, is_extension: bool, children: Sequence[str] = ()) -> None:
         self.source, self.is_extension, self.children = source, is_extension, children
@@ -58,7 +64,7 @@ class StandIn:
             import_module(child)
         vars(module).update(_names_in(self.source))
         if self.is_extension:
-            vars(module)["__getattr__"] = partial(uncovered, module.__name__)
+            vars(module)["__getattr__"] = partial(_missing, module)
 
 
 class Amending:

@@ -8,9 +8,6 @@ from torch import Tensor
 
 import pointkit
 
-# Half a step of float32 at half a car's height; see `with_rounded_height`.
-_FLOOR_MARGIN = 2.0**-24
-
 
 def measured(measure: Callable[..., Any], a: Tensor, b: Tensor, **options: bool) -> Tensor:
     """The originals find no overlap with a box that is not finite, and assigners rely on that."""
@@ -47,15 +44,18 @@ def pool_cells(
     side_margin: float,
 ) -> Tensor:
     """The originals keep a cell's count in the first of its `slots`."""
+    # Round numbers need no rounding, and only they can put a point exactly on a wall.
+    boxes = boxes.detach()
+    is_on_a_grid = (boxes[..., 2:6:3] * 1024 % 1 == 0).all(-1, keepdim=True)
     reduce: Any = "max" if is_max else "mean"
     pooled: Tensor = pointkit.roi_pool(
-        boxes.detach(),
+        boxes.where(is_on_a_grid, with_rounded_height(boxes)),
         points.detach(),
         features,
         size,
         reduce=reduce,
         max_points=slots - 1,
-        margin=(side_margin, side_margin, _FLOOR_MARGIN),
+        margin=(side_margin, side_margin, 0),
     )
     return pooled
 

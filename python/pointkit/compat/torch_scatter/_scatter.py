@@ -1,5 +1,6 @@
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
@@ -33,6 +34,8 @@ def averaged(layout: Layout, src: Tensor, out: Tensor | None, is_segments: bool 
     """What is in `out` is added in. Integers round down, or in segments towards 0."""
     if out is None and src.is_floating_point():
         return layout.reduce(src, "mean", is_segments)
+    if out is not None and src.dtype in (torch.float16, torch.bfloat16):  # their sums overflow
+        return out.copy_(averaged(layout, src.float(), out.float(), is_segments))
     rounding = None if src.is_floating_point() else "trunc" if is_segments else "floor"
     sums = summed(layout, src, out, is_segments)
     return sums.copy_(sums.div(layout.counts().clamp(min=1), rounding_mode=rounding))

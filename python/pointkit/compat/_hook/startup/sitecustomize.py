@@ -10,7 +10,8 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 
 def _start_hook(package: str) -> None:
     *choices, prefix = os.environ.get("POINTKIT_INSTALLED", "").split(";", 3)
-    if prefix != sys.prefix:  # another environment has its own packages
+    # Another environment has its own packages, and may have put its own folder before this one.
+    if prefix != os.path.realpath(sys.prefix) or "pointkit.compat._hook" in sys.modules:
         return
     # By path, or Python would import `pointkit` first, and with it NumPy and OpenMP.
     spec = spec_from_file_location("pointkit.compat._hook", os.path.join(package, "__init__.py"))
