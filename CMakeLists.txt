@@ -45,7 +45,7 @@ set_target_properties(pointkit PROPERTIES HAS_CUDA ${POINTKIT_HAS_CUDA})
 configure_file(cmake/build_facts.h.in generated/build_facts.h @ONLY)
 
 if(SKBUILD OR POINTKIT_CUDA STREQUAL EMULATED)
-  add_subdirectory(bindings)
+  add_subdirectory(hosts/python)
 endif()
 if(NOT POINTKIT_CUDA STREQUAL EMULATED)
   include(cmake/Install.cmake)

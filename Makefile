@@ -58,7 +58,7 @@ CONFIGURE_EMULATED = cmake -S . -B $(EMULATED) -G Ninja --log-level=WARNING \
 # Runs a Python module on the core that is built with the sanitizers and the emulator.
 ON_EMULATED_CORE = ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=tests \
   LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-  $(VENV)/bin/python tools/with_core.py $(EMULATED)/bindings/_core.*.so
+  $(VENV)/bin/python tools/with_core.py $(EMULATED)/hosts/python/_core.*.so
 
 # Both back ends under AddressSanitizer and UBSan, with CUDA's emulated on the CPU.
 test-emulated: build $(VENV)/has-test

@@ -13,6 +13,7 @@ theme:
 markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true}
+hooks: [tools/reference.py]
 plugins:
   - search
   - mkdocstrings:

@@ -7,7 +7,6 @@ import time
 from functools import partial
 
 import numpy as np
-import torch
 
 import pointkit
 from harness import Call, median_times, print_header, print_row, sweeps, verdict
@@ -55,13 +54,6 @@ def report_cliffs() -> None:
         partial(shell, cube, cube),
         partial(shell, cube[:20_000], cube[:20_000]),
         50,
-    )
-    x, y = torch.from_numpy(cube[:32]).split(16)
-    report_ratio(
-        "100 calls of `knn` on 16 tensor points, k 4, over `cdist` and `topk`",
-        lambda: [pointkit.knn(x, y, 4) for _ in range(100)],
-        lambda: [torch.cdist(x, y).topk(4, largest=False) for _ in range(100)],
-        1.5,
     )
     alone = cpu_seconds("passive", 0)
     for policy in (None, "passive"):

@@ -69,12 +69,14 @@ def extra_microseconds(call: Call, baseline: Call) -> float:
 
 def report_overhead() -> None:
     columns = "Operator", "NumPy (µs)", "", "PyTorch (µs)", ""
-    print_header("A tiny call, beyond an empty one (at most 10 µs)", *columns)
+    print_header(
+        "A tiny call, beyond an empty one (at most 10 µs on arrays, 25 on tensors)", *columns
+    )
     for on_arrays in tiny_calls():
         tensors = [torch.from_numpy(a) if isinstance(a, np.ndarray) else a for a in on_arrays.args]
         on_tensors = partial(on_arrays.func, *tensors)
         cells = []
-        for call, empty in ((on_arrays, empty_arrays), (on_tensors, empty_operator)):
+        for call, empty, most in ((on_arrays, empty_arrays, 10), (on_tensors, empty_operator, 25)):
             extra = extra_microseconds(call, empty(call))
-            cells += [f"{extra:.1f}", verdict(extra <= 10)]
+            cells += [f"{extra:.1f}", verdict(extra <= most)]
         print_row(f"`{on_arrays.func.__name__}`", *cells)

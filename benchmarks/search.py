@@ -1,10 +1,11 @@
-"""Searches on one thread, beside nanoflann, which napf binds."""
+"""Searches on one thread, beside nanoflann, which napf binds; and sampling by a table."""
 
 from functools import partial
 from typing import Any
 
 import napf
 import numpy as np
+import torch
 from numpy.testing import assert_allclose
 
 import pointkit
@@ -26,7 +27,26 @@ def chamfer(x: Any, y: Any) -> Race:
     return Race(partial(on_one_thread, pointkit.chamfer_distance, x, y), peers, agree)
 
 
+def by_distances() -> Race:
+    clouds = torch.from_numpy(sphere(np.random.default_rng(0), 4, 4096))
+    tables, each = torch.cdist(clouds, clouds), torch.arange(len(clouds))
+
+    def theirs() -> Any:
+        picks, nearest = [torch.zeros_like(each)], torch.full(tables.shape[:2], torch.inf)
+        while len(picks) < 512:
+            nearest = nearest.minimum(tables[each, picks[-1]])
+            picks.append(nearest.argmax(1))
+        return torch.stack(picks, 1)
+
+    return Race(
+        partial(pointkit.sample_by_distances, tables, 512),
+        {"a PyTorch loop": theirs},
+        assert_allclose,
+    )
+
+
 ROWS = [
+    Row("sample_by_distances", "4 x 4,096 to 512", 5, by_distances),
     Row(
         "chamfer_distance",
         "two KITTI sweeps, one thread",

@@ -1,12 +1,13 @@
 # Each folder of src/ that holds a family, an engine or a layer is one part. A part's files are
 # compiled as one unit for the host, one for each instruction set (simd/) and one for CUDA (cuda/).
 file(GLOB POINTKIT_PARTS CONFIGURE_DEPENDS LIST_DIRECTORIES true
-  src/ops/* src/engines/* src/checks src/runtime src/core)
+  src/ops/* src/engines/* src/registry src/checks src/runtime src/core)
 
 # Sets `out` to a unit for each part, of its files that match the patterns. CMake's own unity builds
 # leave out CUDA before version 3.31.
 function(pointkit_units out kind extension)
   set(units)
+  set(families "")
   foreach(part IN LISTS POINTKIT_PARTS)
     set(text "")
     foreach(pattern IN LISTS ARGN)
@@ -17,6 +18,13 @@ function(pointkit_units out kind extension)
     endforeach()
     if(text)
       get_filename_component(name ${part} NAME)
+      # A linker drops a unit that nothing calls, and with it the operators that it registers.
+      if(kind STREQUAL host AND part MATCHES "/src/ops/[^/]+$")
+        string(APPEND text "namespace pointkit::registry { void link_${name}(); void link_${name}() {} }\n")
+        string(APPEND families "void link_${name}(); link_${name}(); ")
+      elseif(kind STREQUAL host AND name STREQUAL registry)
+        string(APPEND text "void pointkit::registry::link_families() { ${families}}\n")
+      endif()
       list(APPEND units ${PROJECT_BINARY_DIR}/units/${kind}/${name}.${extension})
       file(CONFIGURE OUTPUT units/${kind}/${name}.${extension} CONTENT "@text@" @ONLY)
     endif()

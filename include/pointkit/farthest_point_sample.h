@@ -30,4 +30,12 @@ struct SampleOptions {
 void farthest_point_sample(const ConstView& points, const View& idx,
                            const SampleOptions& options = {}, const Context& context = {});
 
+/// The same by a table of distances, from point 0. A point's distance to the samples is the least
+/// entry in their rows, NaN aside. Only its own entry keeps a sample from being picked again, and a
+/// NaN there keeps a point from being picked at all while there are others.
+///
+/// @param distances (N, N) or (B, N, N) floats
+/// @param idx       (k,) or (B, k); -1 if N is 0
+void sample_by_distances(const ConstView& distances, const View& idx, const Context& context = {});
+
 }  // namespace pointkit

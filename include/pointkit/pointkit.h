@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pointkit/absolute.h"
 #include "pointkit/adaptive_max_pool3d.h"
 #include "pointkit/adjacent_difference.h"
 #include "pointkit/allocate.h"
@@ -15,8 +16,10 @@
 #include "pointkit/group_points.h"
 #include "pointkit/index.h"
 #include "pointkit/neighbours.h"
+#include "pointkit/registry.h"
 #include "pointkit/scatter.h"
 #include "pointkit/settings.h"
+#include "pointkit/sizes.h"
 #include "pointkit/sparse_conv.h"
 #include "pointkit/stack_group_points.h"
 #include "pointkit/unique.h"

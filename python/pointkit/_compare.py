@@ -1,11 +1,11 @@
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pointkit._calls.arguments import number, refuse_masked
-from pointkit._calls.description import Array, OptionalArray, is_tensor
+from pointkit._calls.types import Array, OptionalArray, is_tensor
+from pointkit._errors import reword
 from pointkit._ops.search.chamfer import chamfer_distance
 
 
@@ -38,11 +38,13 @@ class Comparison(_Scores):
         precision: the share of a below each threshold.
         recall: that of b.
         fscore: their harmonic mean.
-        normal_consistency: None without normals. It is not among the items of the tuple, so that
-            code which unpacks them keeps working.
+        normal_consistency: None without normals. It is in `_asdict()`, but is no item of the tuple.
     """
 
-    normal_consistency: float | None = None
+    normal_consistency: float | None = None  # stored pickles hold it as state
+
+    def _asdict(self) -> dict[str, Any]:
+        return super()._asdict() | {"normal_consistency": self.normal_consistency}
 
     def _replace(self, /, **changes: Any) -> "Comparison":
         changed = super()._replace(**changes)
@@ -84,8 +86,8 @@ def match(prediction: Array, truth: Array) -> list[Matches]:
     try:
         found = chamfer_distance(prediction, truth, index_dtype=np.int32)
     except TypeError as error:
-        names = {"chamfer_distance": "compare", "x": "prediction", "y": "truth"}
-        raise TypeError(re.sub(r"\w+", lambda m: names.get(m[0], m[0]), str(error))) from None
+        reword(error, "compare", {"x": "prediction", "y": "truth"})
+        raise
     return [Matches(_on_host(found[way]), _on_host(found[2 + way])) for way in (0, 1)]
 
 

@@ -1,4 +1,6 @@
-# The operators' bindings are looked up by name; see _calls/linker.py.
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,22 @@ from pointkit._settings import BuildInfo
 __version__: str
 DTYPE_CODES: dict[str, int]
 
-def are_ready(arguments: tuple[object, ...], required: bytes, optional: bytes, /) -> bool: ...
+class Kernel:
+    """An operator's description; see hosts/python/operators.cpp."""
+
+    public_name: str
+    parameters: list[tuple[str, str, str, bool, float | None]]
+    outputs: list[str]
+    finds_rows: bool
+    def layouts(self, outlines: tuple[Any, ...], rows: Any, /) -> list[tuple[list[int], int]]: ...
+    def are_ready(self, arguments: tuple[Any, ...], /) -> bool: ...
+    def run(
+        self, handles: tuple[Any, ...], allocate: Callable[..., Any], runtime: Any, /
+    ) -> Any: ...
+
+KERNELS: dict[str, Kernel]
+
+def build_index(*points_counts_key_runtime: Any) -> None: ...
 def cached_bytes(count: int, /) -> NDArray[np.uint8]: ...
 def drop_index(key: int, /) -> None: ...
 def set_num_threads(count: int, /) -> None: ...

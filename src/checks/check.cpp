@@ -32,7 +32,7 @@ std::int64_t integer_at(const ConstView& array, std::int64_t position) {
 }
 
 std::string describe_element(std::string_view name, const ConstView& array, std::int64_t position) {
-  return std::string(name) + "[" + join(unravel(position, array.shape())) + "] is " +
+  return "`" + std::string(name) + "`[" + join(unravel(position, array.shape())) + "] is " +
          std::to_string(integer_at(array, position));
 }
 
@@ -49,7 +49,7 @@ Check::Check(std::string_view operation, const ConstView& lead, const Context& c
 void Check::dtype(std::string_view name, const ConstView& array,
                   std::initializer_list<DType> allowed) const {
   if (array.device() != device_) {
-    fail(name, " is on ", describe_device(array.device()), ", but the data is on ",
+    fail(Name{name}, " is on ", describe_device(array.device()), ", but the data is on ",
          describe_device(device_));
   }
   if (std::ranges::find(allowed, array.dtype()) != allowed.end()) return;
@@ -61,7 +61,7 @@ void Check::dtype(std::string_view name, const ConstView& array,
     if (!names.empty()) names += dtype == distinct.back() ? " or " : ", ";
     names += name_of(dtype);
   }
-  fail<TypeError>(name, " must be ", names, ", but is ", name_of(array.dtype()));
+  fail<TypeError>(Name{name}, " must be ", names, ", but is ", name_of(array.dtype()));
 }
 
 void Check::floats(std::string_view name, const ConstView& array) const {
@@ -81,12 +81,13 @@ void Check::summable(std::string_view name, const ConstView& array) const {
 void Check::rank(std::string_view name, const ConstView& array, std::initializer_list<int> allowed,
                  std::string_view axes) const {
   if (std::ranges::find(allowed, array.rank()) != allowed.end()) return;
-  fail(name, " must have shape ", axes, ", but has ", to_string(array.shape()));
+  fail(Name{name}, " must have shape ", axes, ", but has ", to_string(array.shape()));
 }
 
 void Check::shape(std::string_view name, const ConstView& array, Extents expected) const {
   if (std::ranges::equal(array.shape(), expected)) return;
-  fail(name, " must have shape ", to_string(expected), ", but has ", to_string(array.shape()));
+  fail(Name{name}, " must have shape ", to_string(expected), ", but has ",
+       to_string(array.shape()));
 }
 
 void Check::output(std::string_view name, const ConstView& array, DType dtype,
@@ -100,7 +101,7 @@ View Check::room(std::string_view name, const View& array, DType dtype, const Sh
   Shape used = array.shape();
   if (!used.empty()) used[0] = smaller(used[0], shape[0]);
   if (used != shape) {
-    fail(name, " must have shape ", to_string(shape), " or more rows, but has ",
+    fail(Name{name}, " must have shape ", to_string(shape), " or more rows, but has ",
          to_string(array.shape()));
   }
   return {array.mutable_data(), dtype, std::move(used), array.device()};
@@ -116,7 +117,7 @@ void Check::index_output(std::string_view name, const ConstView& array, Extents 
   integers(name, array);
   this->shape(name, array, shape);
   if (array.dtype() == DType::int32 && bound - 1 > INT32_MAX) {
-    fail(name, " can reach ", bound - 1, ", which does not fit int32; use int64");
+    fail(Name{name}, " can reach ", bound - 1, ", which does not fit int32; use int64");
   }
 }
 
@@ -128,8 +129,8 @@ void Check::indices(std::string_view name, const ConstView& array,
   if (!position) return;
   const std::int64_t number = cpu::segment_at(segments, *position);
   const std::string cloud = segments.size() > 1 ? "cloud " + std::to_string(number) + " of " : "";
-  fail<IndexError>(describe_element(name, on_host.view(), *position), ", but ", cloud, rows_name,
-                   " has ", segments[number].rows.size(), " rows");
+  fail<IndexError>(describe_element(name, on_host.view(), *position), ", but ", cloud,
+                   Name{rows_name}, " has ", segments[number].rows.size(), " rows");
 }
 
 std::optional<std::vector<std::int64_t>> Check::read_counts(std::string_view name,
@@ -145,7 +146,7 @@ std::optional<std::vector<std::int64_t>> Check::read_counts(std::string_view nam
   for (std::int64_t cloud = 0; cloud < counts.size(); ++cloud) {
     result[cloud] = integer_at(readable.view(), cloud);
     if (result[cloud] < 0 || result[cloud] > limit) {
-      fail(name, " must be from 0 to the ", limit, " rows of ", array_name, ", but is ",
+      fail(Name{name}, " must be from 0 to the ", limit, " rows of ", Name{array_name}, ", but is ",
            result[cloud], " for cloud ", cloud);
     }
   }
@@ -165,14 +166,15 @@ Clouds Check::stacked(std::string_view name, const ConstView& counts, std::strin
   std::int64_t total = 0;
   for (const std::int64_t size : *sizes) {
     if (size > row_count - total) {
-      fail(name, " adds up to ", static_cast<std::uint64_t>(total) + size, " by cloud ",
-           clouds.rows.size(), ", but ", array_name, " has ", row_count, " rows", hint);
+      fail(Name{name}, " adds up to ", static_cast<std::uint64_t>(total) + size, " by cloud ",
+           clouds.rows.size(), ", but ", Name{array_name}, " has ", row_count, " rows", hint);
     }
     clouds.rows.push_back({total, total + size});
     total += size;
   }
   if (total != row_count) {
-    fail(name, " adds up to ", total, ", but ", array_name, " has ", row_count, " rows", hint);
+    fail(Name{name}, " adds up to ", total, ", but ", Name{array_name}, " has ", row_count, " rows",
+         hint);
   }
   return clouds;
 }
@@ -194,8 +196,8 @@ Clouds Check::padded(std::string_view name, const std::optional<ConstView>& coun
 std::vector<Segment> Check::segments(std::string_view entries_name, const Clouds& entries,
                                      std::string_view rows_name, const Clouds& rows) const {
   if (entries.count != rows.count) {
-    fail(entries_name, " and ", rows_name, " must have the same number of clouds, but have ",
-         entries.count, " and ", rows.count);
+    fail(Name{entries_name}, " and ", Name{rows_name},
+         " must have the same number of clouds, but have ", entries.count, " and ", rows.count);
   }
   std::vector<Segment> result(std::min(entries.rows.size(), rows.rows.size()));
   for (std::size_t cloud = 0; cloud < result.size(); ++cloud) {
@@ -207,8 +209,8 @@ std::vector<Segment> Check::segments(std::string_view entries_name, const Clouds
 void Check::both_counts(std::string_view x_name, const std::optional<ConstView>& x,
                         std::string_view y_name, const std::optional<ConstView>& y) const {
   if (x.has_value() == y.has_value()) return;
-  fail("stacked clouds need both ", x_name, " and ", y_name, ", but only ", x ? x_name : y_name,
-       " is given");
+  fail("stacked clouds need both ", Name{x_name}, " and ", Name{y_name}, ", but only ",
+       Name{x ? x_name : y_name}, " is given");
 }
 
 void Check::cloud_size(const Clouds& clouds) const {

@@ -26,6 +26,15 @@ std::int64_t integer_at(const ConstView& array, std::int64_t position);
 /// "name[1, 7] is 12", for the element of an int32 or int64 array at a flat position.
 std::string describe_element(std::string_view name, const ConstView& array, std::int64_t position);
 
+/// An argument's name as a part of a message. In a literal it stands in backticks.
+struct Name {
+  std::string_view text;
+
+  friend std::ostream& operator<<(std::ostream& out, Name name) {
+    return out << '`' << name.text << '`';
+  }
+};
+
 /// The checks of one call. Each names the operator, the argument, what it expected and what came.
 class Check {
  public:

@@ -17,7 +17,8 @@ Clouds checked_clouds(const Check& check, const NamedCloud& cloud) {
   const auto& [name, points, counts_name, counts] = cloud;
   check_points(check, cloud);
   if (points.extent(-1) == 0)
-    check.fail(name, " must have a D of at least 1, but has shape ", to_string(points.shape()));
+    check.fail(Name{name}, " must have a D of at least 1, but has shape ",
+               to_string(points.shape()));
   check.sortable("points in a batch", points.size() / points.extent(-1));
   Clouds clouds = points.rank() == 3
                       ? check.padded(counts_name, counts, name, points.extent(0), points.extent(1))
@@ -32,7 +33,8 @@ CloudPairs checked_pairs(const Check& check, const NamedCloud& x, const NamedClo
   check_points(check, y);
   const std::int64_t dims = x.points.extent(-1);
   if (x.points.rank() != y.points.rank() || y.points.extent(-1) != dims) {
-    check.fail(x.name, " and ", y.name, " must have the same rank and the same D, but have shapes ",
+    check.fail(Name{x.name}, " and ", Name{y.name},
+               " must have the same rank and the same D, but have shapes ",
                to_string(x.points.shape()), " and ", to_string(y.points.shape()));
   }
   if (x.points.rank() == 2) check.both_counts(x.counts_name, x.counts, y.counts_name, y.counts);
@@ -43,9 +45,9 @@ CloudPairs checked_pairs(const Check& check, const NamedCloud& x, const NamedClo
 }
 
 Selection checked_ball(const Check& check, const Ball& ball, std::int64_t k, DType dtype) {
-  if (!(ball.radius >= 0)) check.fail("radius must be 0 or more, but is ", ball.radius);
+  if (!(ball.radius >= 0)) check.fail("`radius` must be 0 or more, but is ", ball.radius);
   if (std::isnan(ball.min_radius) || ball.min_radius < 0 || ball.min_radius > ball.radius) {
-    check.fail("min_radius must be from 0 to the radius ", ball.radius, ", but is ",
+    check.fail("`min_radius` must be from 0 to the `radius` ", ball.radius, ", but is ",
                ball.min_radius);
   }
   return visit_real(dtype, [&]<class T> {

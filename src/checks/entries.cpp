@@ -14,7 +14,8 @@ void check_reducible(const Check& check, std::string_view name, const ConstView&
                      Reduce reduce) {
   check.summable(name, values);
   if (reduce == Reduce::mean && !is_float(values.dtype())) {
-    check.fail<TypeError>(name, " must be floats for a mean, but is ", name_of(values.dtype()));
+    check.fail<TypeError>(Name{name}, " must be floats for a mean, but is ",
+                          name_of(values.dtype()));
   }
 }
 

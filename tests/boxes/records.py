@@ -146,7 +146,7 @@ RECORDS = [
         nms,
         differentiable=False,
         call=lambda boxes, scores, labels: pointkit.nms(boxes, scores, 0.3, labels=labels),
-        waits=True,
+        synchronizes=True,
         optional=(2,),
     ),
     Record(

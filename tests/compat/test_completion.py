@@ -4,8 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from pointkit.compat import _pointr
-from pointkit.compat import pointnet2_ops as ours
+from pointkit.compat import _pointr, pointnet2_ops as ours
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_two_runs_give_the_same_bits(work):
 
 def test_a_graph_captures_a_step_and_replays_it_on_new_data(work):
     """A sync fails the capture, and work on another stream is missing from the replay."""
-    work = [call for call in work[0] if not call[0].waits], *work[1:]
+    work = [call for call in work[0] if not call[0].synchronizes], *work[1:]
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):

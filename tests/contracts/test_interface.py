@@ -1,56 +1,66 @@
-"""Programs are written against these lines, so a release may only add to them."""
+"""Programs are written against the names of a release, so a later one may only add to them."""
 
-import inspect
 import pkgutil
-from enum import EnumMeta
+import re
 from importlib import import_module
 from pathlib import Path
 
+import pytest
+
 import pointkit
-from pointkit._cli import _parser
+from released.interface import MODULES, interface, torch_schemas
 
-PINNED = Path(__file__).with_name("interface.txt")
-MODULES = [
-    "pointkit",
-    "pointkit.torch",
-    "pointkit.compat",
-    *(f"pointkit.compat.{name}" for name in ("mmcv", "openpcdet", "pytorch3d", "spconv")),
-    *(
-        f"pointkit.compat.{name}"
-        for name in ("pointnet2_ops", "pointops", "torch_cluster", "torch_scatter")
-    ),
-]
+RELEASED = Path(__file__).parents[1] / "released"
 
 
-def signature(function):
-    if isinstance(function, type) and getattr(function.__init__, "__module__", "").startswith(
-        "torch."
-    ):
-        return "(as in PyTorch)"
-    parameters = inspect.signature(function).parameters.values()
-    return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
-
-
-def interface():
-    for module in map(import_module, MODULES):
-        for name in module.__all__:
-            value, path = getattr(module, name), f"{module.__name__}.{name}"
-            if isinstance(value, type) and issubclass(value, dict):
-                yield f"{path}{list(value.__annotations__)}"
-            elif isinstance(value, EnumMeta):
-                yield f"{path}{list(value.__members__)}"
-            elif callable(value):
-                yield path + signature(value)
-            if hasattr(value, "forward"):
-                yield f"{path}.forward{signature(value.forward)}"
-    for name, command in _parser()._subparsers._group_actions[0].choices.items():
-        yield f"pointkit {name} " + " ".join(
-            "/".join(a.option_strings) or a.metavar for a in command._actions
+def parsed(line):
+    """A line's name, its parameters, and what follows them."""
+    if line.startswith("pointkit "):
+        _, command, *options = line.split()
+        return (
+            command,
+            [*(o for o in options if o[0] != "-"), "*", *(f"{o}=" for o in options if o[0] == "-")],
+            "",
         )
+    name, parameters, results = re.fullmatch(r"([\w.:]+)[(\[](.*?)[)\]]( -> .*)?", line).groups()
+    return name, [each for each in parameters.split(", ") if each], results
 
 
-def test_the_public_interface_is_the_pinned_one():
-    assert list(interface()) == PINNED.read_text().splitlines()
+def only_gains(before, now):
+    """Last parameters, or ones by keyword alone. They must have defaults."""
+    by_position = next(at for at, each in enumerate([*before, "*"]) if each[0] == "*")
+    added = [each for each in now if each not in before]
+    return (
+        now[:by_position] == before[:by_position]
+        and set(before) <= set(now)
+        and all("=" in each or each[0] == "*" for each in added)
+    )
+
+
+@pytest.mark.parametrize(
+    ("now", "fits"),
+    [
+        ("a b=1 c=2", True),
+        ("a b=1 * c=2", True),
+        ("a c=2 b=1", False),
+        ("a b=1 c", False),
+        ("a b=2", False),
+        ("a", False),
+    ],
+)
+def test_what_counts_as_a_gain(now, fits):
+    assert only_gains(["a", "b=1"], now.split()) == fits
+
+
+@pytest.mark.parametrize("lines", [interface, torch_schemas], ids=lambda lines: lines.__name__)
+def test_what_a_release_had_has_only_gained_arguments(lines):
+    now = {name: rest for name, *rest in map(parsed, lines())}
+    pins = list(RELEASED.glob(f"*/{lines.__name__}.txt"))
+    assert pins
+    for pinned in pins:
+        for name, parameters, results in map(parsed, pinned.read_text().splitlines()):
+            assert only_gains(parameters, now[name][0]), name
+            assert now[name][1] == results
 
 
 def test_every_other_module_is_private():

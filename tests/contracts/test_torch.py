@@ -172,7 +172,7 @@ def test_the_loss_module_passes_on_its_options():
     assert torch.equal(pointkit.torch.ChamferLoss(**options)(x, y, y_counts=[2, 3]), expected)
 
 
-def test_a_plain_call_and_a_dispatched_one_agree_and_whoever_watches_sees_the_operator():
+def test_lazy_negation_counts_and_whoever_watches_sees_the_operator():
     x = torch.arange(12.0).view(4, 3)
     plain = pointkit.knn(x, -x, 2)
     torch.testing.assert_close(pointkit.knn(x, torch._neg_view(x), 2), plain, rtol=0, atol=0)

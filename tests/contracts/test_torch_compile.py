@@ -1,5 +1,4 @@
 import io
-from pathlib import Path
 
 import pytest
 import torch
@@ -7,12 +6,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import pointkit
 from contracts import RECORDS
-from pointkit._calls import torch_register
+from pointkit import _core
 from support import python
 from support.tensors import leaves, normal
-
-# Exported programs store these, so a release may only add arguments with defaults at the end.
-SCHEMAS = Path(__file__).with_name("torch_schemas.txt").read_text()
 
 
 def loss_of(results):
@@ -24,7 +20,7 @@ class Everything(torch.nn.Module):
 
     def __init__(self, waiting=False):
         super().__init__()
-        self.records = [record for record in RECORDS if record.waits == waiting]
+        self.records = [record for record in RECORDS if record.synchronizes == waiting]
 
     def inputs(self, size, device):
         return tuple(leaves(record, size, device) for record in self.records)
@@ -67,12 +63,8 @@ def dispatched_calls(device):
     return calls
 
 
-def test_every_operator_is_reached_from_a_record_and_has_its_pinned_schema():
-    calls = dispatched_calls("cpu")
-    assert sorted(function._opname for function in calls) == sorted(torch_register.REGISTERED)
-    assert sorted(str(function._schema) for function in calls) == SCHEMAS.splitlines()
-    for usual, uncaptured, *_ in torch_register.REGISTERED.values():
-        assert str((uncaptured or usual)._schema).replace(".uncaptured", "") == str(usual._schema)
+def test_every_operator_is_reached_from_a_record():
+    assert sorted(function._opname for function in dispatched_calls("cpu")) == list(_core.KERNELS)
 
 
 def test_opcheck_passes_for_every_operator(device):

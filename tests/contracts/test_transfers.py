@@ -12,9 +12,8 @@ from torch.utils._pytree import tree_leaves
 import pointkit
 import pointkit.torch
 from contracts import for_each_record
-from pointkit._calls import torch_register
 from pointkit.compat import mmcv, openpcdet, pytorch3d
-from support.tensors import tensor_sample
+from support.tensors import dispatched, tensor_sample
 
 pytestmark = pytest.mark.skipif(
     not (torch.backends.cuda.is_built() and hasattr(torch.Tag, "cudagraph_unsafe")),
@@ -51,16 +50,15 @@ class Trace(TorchDispatchMode):
     def run_backward(self):
         """Autograd's engine needs a real device, so each rule is called as it would be."""
         for function, args, results in list(self.calls):
-            registered = torch_register.REGISTERED[function._opname]
-            if registered.rule is None:
+            operator, named = dispatched(function, args)
+            if (rule := operator.torch.derivative) is None:
                 continue
-            named = dict(zip([a.name for a in function._schema.arguments], args, strict=True))
             wanted = {n for n, a in named.items() if torch.is_tensor(a) and a.is_floating_point()}
-            outputs = dict(zip(registered.outputs, tree_leaves(results), strict=True))
-            kept, through = registered.rule.keep(named | outputs)
+            outputs = dict(zip(operator.outputs, tree_leaves(results), strict=True))
+            kept, varying = rule.keep(named | outputs)
             with suppress(NotImplementedError):  # the second derivatives of boxes
-                seeds = {name: torch.ones_like(outputs[name]) for name in through}
-                registered.rule.backward(kept, seeds, wanted)
+                cotangents = {name: torch.ones_like(outputs[name]) for name in varying}
+                rule.vjp(kept, cotangents, wanted)
 
 
 @pytest.fixture
@@ -94,7 +92,7 @@ def test_an_operator_waits_only_if_its_record_says_so(record, fakes):
         record(*(on_gpu(*tensor.shape, dtype=tensor.dtype) for tensor in tensors))
         forward = list(trace.calls)
         trace.run_backward()
-    assert trace.uncaptured() == [call[0]._opname for call in forward if record.waits]
+    assert trace.uncaptured() == [call[0]._opname for call in forward if record.synchronizes]
     assert len(trace.calls) > 0
 
 

@@ -91,7 +91,7 @@ RECORDS = [
         kernel_map,
         differentiable=False,
         call=two_maps,
-        waits=True,
+        synchronizes=True,
     ),
     Record(
         pointkit.sparse_conv,

@@ -3,14 +3,13 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from torch.nn import functional
 
 from conv import oracles
 from conv.records import random_layer, random_sites
 from pointkit import kernel_map, sparse_conv, sparse_conv_grad
-from pointkit._calls.torch_kernel import run_on_cpu
+from pointkit._calls.torch.kernel import run_on_cpu
 from pointkit._ops.conv import on_gpu
 from pointkit._ops.conv.sparse_conv import _sparse_conv, _sparse_conv_grad
 from support import EDGE_SIZES, HALVES, seeds

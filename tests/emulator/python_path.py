@@ -14,10 +14,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import pointkit
 import pointkit.torch
 from contracts import for_each_record
-from pointkit._calls import torch_call, torch_kernel
-from pointkit._calls.torch_register import REGISTERED
+from pointkit._calls.torch import call as torch_call, kernel as torch_kernel
 from pointkit.compat import openpcdet
-from support.tensors import leaves, normal
+from support.tensors import dispatched, leaves, normal
 
 CALLERS_STREAM = 0x57  # as in cuda_runtime.h
 
@@ -51,9 +50,9 @@ class OnGpu(TorchDispatchMode):
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         if function.namespace != "pointkit":
             return function(*args, **(kwargs or {}))
-        before = len(self.blocks)
+        before, (operator, named) = len(self.blocks), dispatched(function, args)
         with self:  # a way of its own may call further operators
-            results = REGISTERED[function._opname].on_cuda(*args)
+            results = torch_kernel.cuda_kernel(operator)(*named.values())
         self.most_blocks = max(self.most_blocks, len(self.blocks) - before)
         return results
 

@@ -4,10 +4,10 @@ import io
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_array_equal
 
+import pointkit
 from files.samples import CUBE, PLY_XYZ, POINTS, mesh, ply
 from pointkit._cli import main
 from pointkit._io import text
@@ -210,3 +210,47 @@ def test_obj_has_colours_and_ply_has_booleans(read):
     )
     content = ply("binary_big_endian", vertex=([*PLY_XYZ, "uchar seen"], [[1, 2, 3, 1]]))
     assert read("a.ply", content.replace(b"uchar", b"bool"), fields=["seen"])[0, 3] == 1
+
+
+@pytest.mark.parametrize(
+    ("table", "columns", "xs"),
+    [
+        (
+            "code,x,y,z\nCURB,1,2,3\nMEDIAN,4,5,6\nTotal Station 1,7,8,9\nSUM 1,2,1,1",
+            None,
+            [1, 4, 7, 2],
+        ),
+        ("x,y,z,name\n1,2,3,a\n250,250,250,Total", None, [1]),
+        ("id,name,x,y,z\n1,a,1,2,3\n1,Overall mean:,1,2,3", None, [1]),
+        ("BM1,1.5,2.5,,pin\nP2,4.5,5.5,6.5,ep", "_,x,y,z,_", [1.5, 4.5]),
+        (",0,1,2\n0,1.5,2,3\n1,4.5,5,6", "_,x,y,z", [1.5, 4.5]),
+        ('x,y,z,note\n1,2,3,"oak\nold, tall, hollow, leaning"\n7,8,9,k', None, [1, 7]),
+        ("x,y,z\n1,2,3\nNA,5,6", None, [1, np.nan]),
+        ("x,y,z,x_m\n1,2,3,4", None, [1]),
+    ],
+)
+def test_only_the_rows_of_points_are_read(tmp_path, table, columns, xs):
+    (tmp_path / "a.csv").write_text(table)
+    assert_array_equal(pointkit.read_points(tmp_path / "a.csv", columns=columns)[:, 0], xs)
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "cause"),
+    [
+        ("a.csv", "name,x,y,z\na,1,2,3\nAvg.,1,2,3", "a statistic"),
+        ("a.txt", "0 1 2\n1.5 2.5 3.5", "pandas"),
+        ("a.pts", "".join(f"{i} {i * 0.37} 2.5 3.5\n" for i in range(20)), "counts the rows"),
+        ("a.asc", "ncols 4\nnrows 1\n1.5 2.5 3.5 4.5", "ESRI"),
+        ("a.txt", "".join(f"{i / 10} {i % 3}.5 {i % 4}.5 1.5\n" for i in range(20)), "a time"),
+        ("a.txt", "1 1 0.5 1.5 2.5\n1 2 0.5 1.5 2.5", "number the points"),
+        ("a.csv", "pos_z,pos_y,pos_x\n1,2,3", '"z,y,x"'),
+        ("a.csv", "range,azimuth,elevation\n1,2,3", "must name x, y and z"),
+        ("a.csv", "N,E,H\n1,2,3", '"y,x,z"'),
+        ("a.csv", "id,pos.x,pos.y,pos.z\n1,2,3,4", '"_,x,y,z"'),
+        ("a.txt", '"x" "y" "z"\n"1" 2.5 3.5 4.5', '"_,x,y,z"'),
+    ],
+)
+def test_what_is_in_doubt_is_refused_with_advice_that_fits(tmp_path, name, table, cause):
+    (tmp_path / name).write_text(table)
+    with pytest.raises(ValueError, match=cause):
+        pointkit.read_points(tmp_path / name)

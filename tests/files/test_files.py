@@ -5,8 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import pointkit
 from pointkit import read_points, write_points
@@ -247,9 +246,9 @@ def test_a_cut_file_or_a_boastful_header_is_an_error_that_names_it(tmp_path, nam
         ("a.csv", b"id,x,y,z\n1,1.5,2,3\n#2,1.5,2,3", "line 3 may be a comment, or a row"),
         ("a.txt", b"1.5 2.5 3.5 top of kerb\n4.5 5.5 6.5", "line 2 should have 6 cells"),
         ("a.csv", b"y,x,alt\n1,2,3", "its header must name x, y and z"),
-        ("a.csv", b"1.5,NA,NA\n4,5,6", "line 1 has 'NA'"),
+        ("a.csv", b"1.5,-,-\n4,5,6", "line 1 has '-'"),
         ("a.csv", b"####,2,3\n4,5,6", "line 1 has '####'"),
-        ("a.csv", b"x,y,z\nNA,NA,NA\n4,5,6", "line 2 has 'NA'"),
+        ("a.csv", b"x,y,z\n-,-,-\n4,5,6", "line 2 has '-'"),
         ("a.txt", b"1 234,5\t2 345,6\t3,5", "line 1 has '1 234,5'"),
         ("a.txt", b"1,5, 2,5, 3,5", "commas both between and within numbers"),
         ("a.csv", b"0,1,2\n0.5,0.25,1.5", "column numbers that pandas writes"),

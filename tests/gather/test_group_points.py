@@ -2,8 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from gather import oracles
 from pointkit import Index, gather_points, group_points, query_and_group, weighted_gather

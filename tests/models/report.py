@@ -1,6 +1,5 @@
 """What the code bases' runners print: one line of JSON."""
 
-import gc
 import json
 import os
 import sys
@@ -11,7 +10,7 @@ from unittest.mock import patch
 
 import torch
 
-from pointkit._calls.operator import Operator
+from pointkit._calls.description import OPERATORS
 
 FOUND = {}
 SUPPLIED = {
@@ -44,13 +43,14 @@ def timed(name):
 
     def timed_kernel(kernel, *arguments):
         start = time.perf_counter()
-        kernel(*arguments)
+        outputs = kernel(*arguments)
         inside.append(time.perf_counter() - start)
+        return outputs
 
     with ExitStack() as patches:
-        for operator in filter(lambda value: type(value) is Operator, gc.get_objects()):
+        for operator in OPERATORS:
             patches.enter_context(
-                patch.object(operator, "kernel", partial(timed_kernel, operator.kernel))
+                patch.object(operator, "launch", partial(timed_kernel, operator.launch))
             )
         start = time.perf_counter()
         yield

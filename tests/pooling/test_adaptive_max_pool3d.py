@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from pointkit import adaptive_max_pool3d, adaptive_max_pool3d_grad
 from support import (

@@ -1,5 +1,6 @@
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,8 @@ def test_the_cpp_example_is_the_one_that_is_built():
 
 
 def test_the_reference_has_every_function_and_class_but_the_results():
-    pages = "".join(page.read_text() for page in ROOT.glob("docs/reference/*.md"))
+    expand = runpy.run_path(ROOT / "tools" / "reference.py")["on_page_markdown"]
+    pages = "".join(expand(page.read_text()) for page in ROOT.glob("docs/reference/*.md"))
     for module in (pointkit, pointkit.torch):
         for name in module.__all__:
             value = getattr(module, name)

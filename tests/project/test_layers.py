@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["core", "runtime", "checks", "engines", "ops"]
+LAYERS = ["core", "runtime", "checks", "engines", "registry", "ops"]
 
 
 def part(path):
@@ -41,14 +41,22 @@ def imports_in(folder):
 def test_the_generic_call_knows_no_operator_and_has_no_circle():
     uses = {}
     for file, name in imports_in("_calls"):
-        assert not name.startswith("pointkit._ops"), file
+        assert not name.startswith(("pointkit._ops", "pointkit.torch")), file
         if name.startswith("pointkit._calls."):
-            uses.setdefault(file.stem, set()).add(name.split(".")[2])
-    assert list(TopologicalSorter(uses).static_order())[-2:] == ["operator", "torch_derivatives"]
+            module = ".".join(file.relative_to(ROOT / "python").with_suffix("").parts)
+            uses.setdefault(module, set()).update({name, name.rpartition(".")[0]})
+    assert "pointkit._calls.operator" in TopologicalSorter(uses).static_order()  # or it raises
+
+
+def test_only_one_module_uses_private_names_of_pytorch():
+    private = re.compile(r"\b(?:torch|forward_ad)(?:\.\w+)*\._[A-Za-z]|from torch\S* import .*\b_")
+    for file in (ROOT / "python").rglob("*.py"):
+        lines = [line for line in file.read_text().splitlines() if "pointkit.torch" not in line]
+        assert bool(private.search("\n".join(lines))) == (file.name == "private.py"), file
 
 
 def test_a_drop_in_uses_only_public_functions_and_no_other_drop_in():
     for file, name in imports_in("compat"):
         library = file.relative_to(ROOT / "python" / "pointkit" / "compat").parts[0]
-        allowed = "pointkit._pickles", "pointkit.compat._", f"pointkit.compat.{library}."
-        assert name.startswith(allowed), (file, name)
+        allowed = "_pickles", "_errors", "_sparse", "_calls.torch", "compat._", f"compat.{library}."
+        assert name.removeprefix("pointkit.").startswith(allowed), (file, name)

@@ -235,6 +235,10 @@ def save_program(module, path):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir()
+    from interface import interface, torch_schemas  # beside this script
+
+    for lines in (interface, torch_schemas):
+        (folder / f"{lines.__name__}.txt").write_text("\n".join(lines()) + "\n")
     (folder / "names.pickle").write_bytes(pickle.dumps(public_names()))
     (folder / "arrays.pickle").write_bytes(pickle.dumps(arrays()))
     for suffix in POINT_FILES:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointkit._calls.description import shape_of
+from pointkit._calls.types import shape_of
 from support import EDGE_SIZES, FLOATS, INDEX_TYPES, as_tuple, hostile
 
 
@@ -17,7 +17,7 @@ class Record:
     case: Callable  # from a Draw to a Case
     differentiable: bool
     call: Callable | None = None  # from those arrays to the result, if it takes more than they
-    waits: bool = False  # for the GPU, to learn the size of its outputs
+    synchronizes: bool = False  # with the GPU, to learn the size of its outputs
     rounding: float = 0  # how many steps of its dtype a result may be from the oracle's
     noise: float = 0  # the same, in steps of the largest result, where terms cancel
     constant: tuple[int, ...] = ()  # the arrays of floats that get no gradient

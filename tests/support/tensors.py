@@ -4,6 +4,7 @@ from torch.utils._pytree import tree_leaves
 
 from pointkit import Index
 from pointkit._calls.arrays import packed
+from pointkit._calls.description import OPERATORS
 from pointkit._calls.operator import Operator
 from support import BFLOAT16
 
@@ -28,6 +29,13 @@ def to_numpy(tensor):
     if tensor.dtype == torch.bfloat16:
         return tensor.view(torch.int16).numpy().view(BFLOAT16)
     return tensor.numpy()
+
+
+def dispatched(function, arguments):
+    """For a dispatch mode: our operator, and its arguments by name, with those left to defaults."""
+    operator = next(each for each in OPERATORS if each.key == function._opname)
+    defaults = {each.name: each.default_value for each in function._schema.arguments}
+    return operator, defaults | dict(zip(defaults, arguments, strict=False))
 
 
 def tensor_sample(record, size, device="cpu", dtype=np.float32):
@@ -56,9 +64,9 @@ def send_arrays_to(device, monkeypatch):
 
     def run_on_gpu(operator, *arguments):
         moved = list(arguments)
-        for at, name, kind in operator.arrays:
+        for at, (name, *_) in operator.arrays:
             if moved[at] is not None and not torch.is_tensor(moved[at]):
-                moved[at] = to_torch(packed(operator, name, moved[at], kind), device)
+                moved[at] = to_torch(packed(operator, name, moved[at]), device)
         for at, name in enumerate(operator.parameters):
             if name == "check_indices" and moved[at] is None:
                 moved[at] = True

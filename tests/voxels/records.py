@@ -153,14 +153,19 @@ RECORDS = [
         loops=True,
     ),
     Record(
-        pointkit.unique, with_repeats, unique, differentiable=True, waits=True, takes_bytes=(0,)
+        pointkit.unique,
+        with_repeats,
+        unique,
+        differentiable=True,
+        synchronizes=True,
+        takes_bytes=(0,),
     ),
     Record(
         pointkit.unique_consecutive,
         with_repeats,
         unique_consecutive,
         differentiable=True,
-        waits=True,
+        synchronizes=True,
         takes_bytes=(0,),
     ),
     Record(
@@ -168,7 +173,7 @@ RECORDS = [
         lambda s: (s.indices(s.size, 2) % 40, s.values(s.size, 7)),
         coalesce,
         differentiable=True,
-        waits=True,
+        synchronizes=True,
     ),
     Record(
         pointkit.voxelize,
@@ -176,7 +181,7 @@ RECORDS = [
         voxelize,
         differentiable=True,
         call=lambda x: pointkit.voxelize(x, 0.3),
-        waits=True,
+        synchronizes=True,
     ),
     Record(
         pointkit.voxel_cells,
@@ -199,6 +204,6 @@ RECORDS = [
         hard_voxelize,
         differentiable=False,
         call=lambda x: pointkit.hard_voxelize(x, 0.5, (-2, -2, -2, 2, 2, 2), 3, 200),
-        waits=True,
+        synchronizes=True,
     ),
 ]

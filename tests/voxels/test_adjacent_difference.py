@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from pointkit import adjacent_difference
 from support import EDGE_SIZES, FLOATS, HALVES, INDEX_TYPES, assert_same_bits, hostile, seeds

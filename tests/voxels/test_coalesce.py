@@ -2,8 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from pointkit import coalesce
 from support import EDGE_SIZES, FLOATS, assert_same_bits, hostile, index_types, seeds

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from pointkit import unique, unique_consecutive
 from support import EDGE_SIZES, assert_same_bits, floats, hostile, index_types, seeds

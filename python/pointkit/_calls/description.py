@@ -1,101 +1,96 @@
-"""What is written once about an operator: its parameters and its outputs."""
+"""An operator as its description in C++ has it, and what only PyTorch needs to know of it."""
 
-import sys
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeAlias
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
-import numpy as np
+from pointkit._calls.types import Tensor
+from pointkit._errors import error
 
-from pointkit._calls.linker import link
+Named: TypeAlias = dict[str, Any]
+# The shape of each output, and its dtype as one of `_core.DTYPE_CODES`.
+Layouts: TypeAlias = list[tuple[list[int], int]]
+_Result = TypeVar("_Result", bound=type)
 
-Array: TypeAlias = Annotated[Any, "array"]
-OptionalArray: TypeAlias = Annotated[Any, "optional array"]
-Indices: TypeAlias = Annotated[Any, "indices"]
-OptionalIndices: TypeAlias = Annotated[Any, "optional indices"]
-Counts: TypeAlias = Annotated[Any, "counts"]  # may be on the host, whatever the data is on
-OptionalCounts: TypeAlias = Annotated[Any, "optional counts"]
-# The size of an output, which is no argument: the core finds it in the data. These come last.
-FoundSize: TypeAlias = Annotated[int, "found size"]
-
-# The shape and dtype of each output. A dtype is an input's, or one of DTYPES.
-Outputs: TypeAlias = list[tuple[Sequence[int], Any]]
-
-# From a call's arguments to its outputs, and to what the bindings take for them.
-Allocate: TypeAlias = Callable[[Sequence[Any]], tuple[tuple[Any, ...], tuple[Any, ...]]]
-
-DTYPES = {name: np.dtype(name) for name in ("bool", "int32", "int64", "float32", "float64")}
+ARRAY_KINDS = ("array", "indices", "counts")
+OPERATORS: list["Description"] = []
+RESULTS: list[type] = []
 
 
-def is_tensor(value: Any) -> bool:
-    """Without importing torch, and in a way that torch.compile traces from PyTorch 2.4 on."""
-    return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
+def result(named_tuple: _Result) -> _Result:
+    """Marks what an operator returns, which an exported program may return too."""
+    RESULTS.append(named_tuple)
+    return named_tuple
 
 
-def shape_of(value: Any) -> tuple[int, ...]:
-    return tuple(value.shape if is_tensor(value) else np.shape(value))
+class Parameter(NamedTuple):
+    """See include/pointkit/registry.h."""
+
+    name: str
+    kind: str
+    words: str = ""
+    is_optional: bool = False
+    default: float | None = None
 
 
-def as_tuple(results: Any) -> tuple[Any, ...]:
-    """PyTorch returns a single output bare."""
-    return results if isinstance(results, tuple) else (results,)
+class Rule(Protocol):
+    """Tangents and cotangents go by the name of their argument or output. A missing one is zero."""
+
+    def keep(self, call: Named, /) -> tuple[Named, Sequence[str]]:
+        """From the arguments and outputs: what to keep, and the outputs that have a derivative."""
+
+    def vjp(
+        self, kept: Named, cotangents: Mapping[str, Tensor], wanted: Collection[str], /
+    ) -> Named:
+        """The gradients of the `wanted` arguments."""
+
+    def jvp(self, kept: Named, tangents: Mapping[str, Tensor], /) -> Named:
+        """The tangents of the outputs."""
 
 
-def gradients(*inputs: tuple[Array, bool]) -> Outputs:
-    """The gradient of each array, left empty unless it is wanted."""
-    return [(array.shape if wanted else (0,), array.dtype) for array, wanted in inputs]
+class TorchRules(NamedTuple):
+    """Names are separated by spaces.
 
+    Attributes:
+        derivative: see derivatives.py. An operator that returns indices has none.
+        vmap: the ways to fold the examples into one call, best first; see vmap.py. Else it loops.
+        differentiated_as: in place of a derivative, what runs when one may be asked for.
+        sums: the argument that is added up, unless `reduce` says otherwise. Autocast widens it from
+            half types, as it does for `torch.sum`.
+        multiplies: the arguments that autocast narrows, as it does for `torch.mm`.
+        synchronizes: says from the arguments whether a call waits for the GPU on its own account.
+        on_cuda: runs in place of the core's kernel for CUDA tensors. It gets that kernel, and then
+            the arguments.
+    """
 
-def distance_dtype(x: Array, y: Array) -> Any:
-    return DTYPES["float64" if x.itemsize == 8 or y.itemsize == 8 else "float32"]
+    derivative: Rule | None = None
+    vmap: Sequence[Callable[..., Any]] = ()
+    differentiated_as: Callable[..., Any] | None = None
+    sums: str = ""
+    multiplies: str = ""
+    synchronizes: Callable[..., bool] | None = None
+    on_cuda: Callable[..., Any] | None = None
 
 
 class Description:
-    """An operator's outputs as a function of its arguments, and the kernel that fills them.
-
-    The function is named `_<operator>`, and the binding of that name finds its parameters by name.
-    It sees arrays before the core has checked them, so it must take any shape without raising. A
-    parameter that is `Annotated[int, WORDS]` is a place in that tuple of words.
-    """
-
-    def __init__(
-        self, describe_outputs: Callable[..., Outputs], outputs: Sequence[str], name: str = ""
-    ) -> None:
-        self.binding = describe_outputs.__name__.removeprefix("_")
-        self.name = name or self.binding  # as users know it, for messages
-        self.describe_outputs, self.outputs = describe_outputs, outputs
-        kinds = {n: kind for n, kind in describe_outputs.__annotations__.items() if n != "return"}
-        self.found_sizes = [name for name, kind in kinds.items() if kind == FoundSize]
-        self.parameters = {name: kind for name, kind in kinds.items() if kind != FoundSize}
+    def __init__(self, key: str, kernel: Any) -> None:
+        self.key, self.name = key, kernel.public_name  # the latter for messages
+        self.outputs, self.finds_rows = kernel.outputs, kernel.finds_rows
+        self.kernel = kernel
+        self.launch: Callable[..., tuple[Any, ...]] = kernel.run
+        self.parameters = {each[0]: Parameter(*each) for each in kernel.parameters}
+        self.places = {name: at for at, name in enumerate(self.parameters)}
         self.arrays = [
-            (position, name, kind.__metadata__[0])
-            for position, (name, kind) in enumerate(self.parameters.items())
-            if getattr(kind, "__origin__", None) is Any
+            (self.places[n], p) for n, p in self.parameters.items() if p.kind in ARRAY_KINDS
         ]
-        self.required = bytes(at for at, _, kind in self.arrays if not kind.startswith("optional"))
-        self.optional = bytes(at for at, _, kind in self.arrays if kind.startswith("optional"))
         # The first array of data, or else of indices, decides the library and the device of a call.
-        self.lead, self.lead_name, _ = min(self.arrays, key=lambda array: array[2] != "array")
-        self.kernel = link(self.binding, self.parameters, outputs, self.found_sizes)
+        self.lead, lead = min(self.arrays, key=lambda array: array[1].kind != "array")
+        self.lead_name = lead.name
+        self.torch = TorchRules()
 
-    def launch(
-        self, arguments: Sequence[Any], handles: tuple[Any, ...], allocate: Allocate, runtime: Any
-    ) -> tuple[Any, ...]:
-        if not self.found_sizes:
-            outputs, output_handles = allocate(arguments)
-            self.kernel(handles, output_handles, runtime)
-            return outputs
-
-        def allocate_found(sizes: int | list[int]) -> tuple[Any, ...]:
-            nonlocal outputs
-            found = sizes if isinstance(sizes, list) else [sizes]
-            outputs, output_handles = allocate((*arguments, *found))
-            return output_handles
-
-        self.kernel(handles, (allocate_found,), runtime)
-        return outputs
-
-    def no_room(self, arguments: Sequence[Any], described: Outputs) -> MemoryError:
-        given = [(name, arguments[at]) for at, name, _ in self.arrays]
-        inputs = ", ".join(f"{name} {tuple(a.shape)}" for name, a in given if a is not None)
-        shapes = ", ".join(str(tuple(shape)) for shape, _ in described if 0 not in shape)
-        return MemoryError(f"{self.name}: no room for {shapes}, from {inputs}")
+    def no_room(self, arguments: Sequence[Any], layouts: Layouts) -> Exception:
+        shapes = ", ".join(str(tuple(shape)) for shape, _ in layouts if 0 not in shape)
+        parts = [f"no room for {shapes}, from "]
+        for at, parameter in self.arrays:
+            if arguments[at] is not None:
+                parts += [parameter.name, f" {tuple(arguments[at].shape)}, "]
+        return error(MemoryError, self.name, *parts[:-1], parts[-1].removesuffix(", "))

@@ -1,33 +1,51 @@
-from collections.abc import Callable
 from typing import Any
 
+from pointkit import _core
 from pointkit._calls import arrays
-from pointkit._calls.description import Description, Outputs, is_tensor
+from pointkit._calls.arguments import check_for
+from pointkit._calls.description import OPERATORS, Description
+from pointkit._calls.types import is_tensor
+from pointkit._errors import reword
 
 
 class Operator(Description):
+    """The operator that C++ has registered under `key`. It returns a tuple of its outputs."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key, _core.KERNELS[key])
+        checks = [(self.places[name], name, check_for(p)) for name, p in self.parameters.items()]
+        self._checks = [(at, name, check) for at, name, check in checks if check]
+        OPERATORS.append(self)
+
+    def __call__(self, *arguments: Any) -> tuple[Any, ...]:
+        """On a user's arguments, in the order of the parameters."""
+        return self.run(*self.checked(*arguments))
+
+    def checked(self, *arguments: Any) -> list[Any]:
+        """As a schema holds them. Arrays are left to the kernel, and lists to the caller."""
+        given = list(arguments)
+        for at, name, check in self._checks:
+            given[at] = check(self.name, name, given[at])
+        return given
+
     def run(self, *arguments: Any) -> tuple[Any, ...]:
+        """On checked arguments."""
         if not is_tensor(arguments[self.lead]):
             return arrays.call(self, arguments)
-        # Importing pointkit.torch registers the operators, also when torch.compile is tracing.
-        import pointkit._calls.torch_call
-        import pointkit.torch
+        # This registers the operators, also when torch.compile is tracing.
+        import pointkit._calls.torch.call
 
-        return pointkit._calls.torch_call.call(self, arguments)
+        return pointkit._calls.torch.call.call(self, arguments)
 
-    def run_for(self, function: str, *arguments: Any) -> tuple[Any, ...]:
+    def call_for(self, function: str, *arguments: Any) -> tuple[Any, ...]:
         """As a step of another public function, whose name its errors get."""
         try:
-            return self.run(*arguments)
+            return self(*arguments)
         except (TypeError, ValueError) as error:
-            raise type(error)(str(error).replace(self.name, function, 1)) from None
+            reword(error, function, {})
+            raise
 
 
-def operator(outputs: str, *, name: str = "") -> Callable[[Callable[..., Outputs]], Operator]:
-    """Turn a function that describes an operator's outputs into the operator; see `Description`.
-
-    Args:
-        outputs: a name for each, separated by spaces.
-        name: for messages, where users know the operator by another than its function's.
-    """
-    return lambda describe_outputs: Operator(describe_outputs, outputs.split(), name)
+def words_of(key: str, choice: str) -> list[str]:
+    """An operator gets a choice as its place among these."""
+    return next(each[2] for each in _core.KERNELS[key].parameters if each[0] == choice).split()

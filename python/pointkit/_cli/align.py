@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import pointkit
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 
 STEPS = 60
 _MOMENTUM = 0.7

@@ -65,7 +65,7 @@ def run(
         elif side.sampling == "vertices":
             print(f"{path}: {line}", file=sys.stderr)
     if as_json:
-        found = scores._asdict() | {"normal_consistency": scores.normal_consistency}
+        found = scores._asdict()
         print(json.dumps(found | scoring.how_sampled(predicted, true, reading), indent=2))
     else:
         _print_scores(scores)

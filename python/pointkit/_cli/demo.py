@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import pointkit
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._cli.align import STEPS, Motion, align
 from pointkit._cli.scoring import read_side
 from pointkit._cli.street import street_sweep

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import pointkit
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._cli.files import check_has_points, check_output, described
 from pointkit._cli.las_ranges import for_las
 from pointkit._cli.merging import merge_fields, with_whole_types

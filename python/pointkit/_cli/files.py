@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.write import refuse_protected
 
 # What a command reports in one line. Anything else is a fault of ours.

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.colours import COLOURS
 from pointkit._io.columns import plain
 
 _MOST = 65_535
+_FEWEST_SHADES = 100  # that rounding an intensity may leave
 _LEICA = 2048  # its intensities go from minus this to one below
 
 
@@ -22,8 +23,16 @@ def _scaling(source: list[Array], are_colours: bool) -> tuple[float, float, str]
         return 0, _MOST, "0 to 1"
     if are_colours and _lie_in(source, 0, 255) and all(c.dtype != np.uint16 for c in source):
         return 0, 256, "0 to 255"
-    if not are_colours and _lie_in(source, -_LEICA, _LEICA - 1) and not _lie_in(source, 0, _MOST):
-        return _LEICA, 16, f"-{_LEICA} to {_LEICA - 1}"
+    if are_colours or not source:
+        return 0, 1, ""
+    values = np.concatenate(source).astype(float)
+    values = values[np.isfinite(values)]
+    low, high = values.min(initial=0), values.max(initial=0)
+    if not (values % 1).any():
+        is_leicas = -_LEICA <= low < 0 and high < _LEICA
+        return (_LEICA, 16, f"-{_LEICA} to {_LEICA - 1}") if is_leicas else (0, 1, "")
+    if low < 0 or high < _FEWEST_SHADES:
+        return -low, _MOST / (high - low), f"{low:g} to {high:g}"
     return 0, 1, ""
 
 
@@ -43,5 +52,10 @@ def for_las(
                 notes.append(f"LAS has no mark for a missing {name}: {missing:,} points have 0.")
             if not before and (values % 1 > 0).any():
                 notes.append(f"Rounded {name}, since LAS has whole numbers for it.")
+            if not _lie_in([values.round()], 0, _MOST):
+                raise ValueError(
+                    f"LAS needs {name} from 0 to {_MOST:,}, but it goes from "
+                    f"{np.nanmin(values):g} to {np.nanmax(values):g}"
+                )
             scaled[name] = np.where(np.isnan(values), 0, values.round())
     return scaled, notes

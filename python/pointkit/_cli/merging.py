@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import pointkit
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.colours import COLOURS, bytes_of, is_packed, packed_like
 from pointkit._io.columns import NORMAL, plain, squeezed
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._compare import Comparison, harmonic_mean
 from pointkit._io.write import replacing
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pointkit._calls.description import Array, OptionalArray
+from pointkit._calls.types import Array, OptionalArray
 from pointkit._cli.files import check_has_points
 from pointkit._compare import Comparison, Matches, match, normal_consistency, summarize
 from pointkit._io.columns import NORMAL, XYZ

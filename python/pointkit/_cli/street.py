@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 
 _SENSOR_HEIGHT = 1.7
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.columns import XYZ, check_width
 from pointkit._io.damage import parsing
 from pointkit._io.stored import Stored
@@ -58,6 +58,8 @@ def read_bin(path: Path, given: Names | None, given_width: int | None) -> Stored
     rows = np.fromfile(path, "<f4").reshape(-1, width)
     if not (given or given_width) and usual == _KITTI:
         _check_is_kitti(rows)
+    elif not (given or given_width) and (np.abs(np.modf(rows[:, 4])[0]) > 0).any():
+        raise ValueError(f"the fifth column is not nuScenes' ring, a whole number; {_ADVICE}")
     if not given and width == len(usual) and (usual == _NUSCENES or _are_shares(rows[:, 3])):
         given = usual
     return Stored.table(with_names(rows.T, given))

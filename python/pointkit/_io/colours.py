@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.columns import RGB, plain
 
 COLOURS = (*RGB, "alpha", "nir")

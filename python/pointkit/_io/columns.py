@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 
 XYZ = ("x", "y", "z")
 NORMAL = ("nx", "ny", "nz")
@@ -16,7 +16,7 @@ LARGEST_EXACT = 2.0**53  # float64 holds every integer up to this
 _SYNONYMS = {
     **dict.fromkeys(("easting", "east", "e"), "x"),
     **dict.fromkeys(("northing", "north", "n"), "y"),
-    **dict.fromkeys(("elevation", "height", "up"), "z"),
+    **dict.fromkeys(("elevation", "elev", "height", "up"), "z"),
     **{  # of ParaView, and of the LiDAR vendors' viewers that are built on it
         f"{name}:{number}": axis
         for number, axis in enumerate(XYZ)
@@ -76,7 +76,8 @@ def check_fits_float64(name: str, column: Array) -> None:
             if float(value) != value:
                 raise ValueError(
                     f"its column {name!r} has the integer {value}, which float64 cannot hold; "
-                    "`pointkit downsample` keeps it whole in .npy, .pcd and text"
+                    "`pointkit downsample` keeps it whole in .npy, .pcd and text, if "
+                    "no value is missing"
                 )
 
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._extras import need
 from pointkit._io.columns import XYZ, check_fits_float64, spread
 from pointkit._io.damage import check_count, parsing

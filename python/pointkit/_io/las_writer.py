@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._extras import need
 from pointkit._io.columns import MOST_ROUNDING, RGB, XYZ, check_fits_float64, plain, squeezed
 from pointkit._io.stored import Survey

@@ -21,13 +21,13 @@ NUMBER = re.compile(
 _VALUE = re.compile(
     rf"{NUMBER.pattern}|[-+]?\d+([\s'.,]\d+)+|n/?a|null|none|[-?]|#+|{_SPREADSHEET_ERROR}", re.I
 )
-_NO_NAME = re.compile(
-    r"^[A-Za-z ]{1,30}: "  # Columns: x y z
-    r"|\([^()]*\)|\[[^][]*]|(?<=\b[xyzXYZ])_(?i:[cm]?m|ft|coord\w*)\b"  # units
-)
+_NO_NAME = re.compile(r"^[A-Za-z ]{1,30}: |\([^()]*\)|\[[^][]*]")  # "Columns: x y z", and units
+_UNIT = re.compile(r"(?<=\b[xyzXYZ])_(?i:[cm]?m|ft|coord\w*)\b")
+_AXIS = re.compile(r"(?:.*[._ ])?([xyz])")  # as in pos_x
 _LIST = re.compile(r"\b\w+\[]")  # COLMAP ends its rows with a TRACK[] of any length
 _PROSE = re.compile(r"(#|//)[A-Za-z\s]+")
-_COLUMN_WORDS = {*XYZ, *NORMAL, *RGB, "intensity", "id", "index", "time", "timestamp", "lat", "lon"}
+_NO_AXES = {"intensity", "id", "index", "time", "timestamp", "range", "azimuth"}
+_COLUMN_WORDS = {*XYZ, *NORMAL, *RGB, *_NO_AXES, "lat", "lon"}
 
 
 class Layout(NamedTuple):
@@ -84,13 +84,20 @@ def _separator(line: str, heading: str) -> str | None:
 
 def _names(line: str) -> list[str]:
     bare = _NO_NAME.sub("", _LIST.split(line)[0].lstrip("#/% ")).rstrip(BLANK.replace('"', ""))
-    return cells_of(bare, next(s for s in _SEPARATORS if s is None or s in bare)) if bare else []
+    names = cells_of(bare, next(s for s in _SEPARATORS if s is None or s in bare)) if bare else []
+    return names if set(XYZ) <= set(map(plain, names)) else [_UNIT.sub("", name) for name in names]
 
 
-def _is_row(cells: list[str], separator: str | None, header: Names, next_line: str) -> bool:
+def _is_row(
+    cells: list[str], separator: str | None, header: Names, given: Names | None, next_line: str
+) -> bool:
+    axes = [cell for cell, name in zip(cells, given or header, strict=False) if plain(name) in XYZ]
     if header:
-        axes = (cell for cell, name in zip(cells, header, strict=False) if plain(name) in XYZ)
         return matches(NUMBER, cells) + matches(_VALUE, axes) > 0
+    if len(cells) > len(XYZ) and cells == ["", *map(str, range(len(cells) - 1))]:
+        return False  # pandas' header, with its index
+    if matches(NUMBER, axes) > 1 and matches(_VALUE, axes) + axes.count("") == len(XYZ):
+        return True
     if matches(NUMBER, cells) >= len(XYZ) and len(cells) == len(cells_of(next_line, separator)):
         return True
     values = matches(_VALUE, cells)
@@ -106,6 +113,8 @@ def find_layout(lines: list[str], given: Names | None) -> Layout:
     for (at, line), (_, next_line) in zip(filled, [*filled[1:], *filled[-1:]], strict=True):
         if set(XYZ) <= set(map(plain, names := _names(line))):
             header, heading = names, line
+        elif line.lower().startswith("ncols "):
+            raise ValueError("it is an ESRI grid of heights, and not a table of points")
         elif (count := count_in(line, heading)) is not None:
             promised = count
         elif is_comment(at + 1, line, header):
@@ -113,7 +122,7 @@ def find_layout(lines: list[str], given: Names | None) -> Layout:
         else:
             separator = _separator(line, heading)
             cells = cells_of(line, separator, quoting=line.count('"') % 2 == 0)
-            if _is_row(cells, separator, header, next_line):
+            if _is_row(cells, separator, header, given, next_line):
                 has_list = bool(_LIST.search(heading))
                 cells = cells[: len(given or header)] if has_list else cells
                 layout = Layout(at, separator, len(cells), heading, header, has_list, promised)
@@ -128,7 +137,7 @@ def find_layout(lines: list[str], given: Names | None) -> Layout:
 def _check_row(layout: Layout, line: str, cells: list[str], next_line: str) -> None:
     if len(cells) < len(XYZ):
         fault = f"has {len(cells)} columns, but a point needs x, y and z"
-    elif layout.names or layout.separator is None:
+    elif layout.names:
         return
     elif layout.separator == "," and re.search(r"\d,\d+,\s", line):
         fault = "may have commas both between and within numbers; use decimal points"
@@ -147,11 +156,14 @@ def _column_names(layout: Layout, cells: list[str], above: str, given: Names | N
         return given if used <= len(given) <= len(cells) else ()
     words = [plain(name) for name in layout.names or _names(above)]
     axes = tuple(word for word in words if word in XYZ)
+    places = [found[1] if (found := _AXIS.fullmatch(word)) else "_" for word in words]
     if not layout.names:
         is_header = len(words) == used and not re.search(r"\s\d", above)
         is_header &= (layout.separator or "\0") in above or not _COLUMN_WORDS.isdisjoint(words)
-        has_moved_axis = any(word in XYZ and XYZ.index(word) != at for at, word in enumerate(words))
-        if not (is_header and (used > len(XYZ) or has_moved_axis)):
+        has_moved_axis = any(
+            axis != own for axis, own in zip(places, XYZ, strict=False) if axis != "_"
+        )
+        if not (is_header and (used > len(XYZ) or has_moved_axis or _NO_AXES & {*words})):
             return ()
         fault = f"its header must name x, y and z, but is {above.strip()!r:.200}"
     elif used == len(XYZ) and len(words) > len(cells) + 1 and axes == XYZ:
@@ -166,4 +178,8 @@ def _column_names(layout: Layout, cells: list[str], above: str, given: Names | N
         fault = f"the comment {layout.heading.strip()!r:.200} may be its header"
     else:
         return layout.names
-    raise ValueError(f"{fault}; {advice(used)}")
+    if sorted(filter(str.isalpha, places)) == ["x", "y"] and places[-1] == "_":
+        places[max(map(places.index, "xy")) + 1] = "z"
+    is_known = sorted(filter(str.isalpha, places)) == [*XYZ] and used - 1 <= len(places) <= used
+    example = ["_"] * (used - len(places)) + places if is_known else XYZ  # R names no first column
+    raise ValueError(f"{fault}; {advice(used, example)}")

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple, TextIO
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.colours import is_packed, packed_from_text
 from pointkit._io.columns import LARGEST_EXACT, XYZ, plain
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.damage import check_count, count_of
 from pointkit._io.numbers import Lines, parse_lines, pieces_of
 from pointkit._io.stored import Polygons, Stored, places_of_runs

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._extras import need
 from pointkit._io.columns import check_width, spread
 from pointkit._io.damage import check_count, count_of, parsing, spare_rows

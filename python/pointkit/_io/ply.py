@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.columns import check_width, spread
 from pointkit._io.damage import check_count, spare_rows
 from pointkit._io.numbers import PRINTED, as_declared, printed_lines

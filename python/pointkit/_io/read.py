@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pointkit._calls.arguments import size
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.arrays import read_bin, read_npy
 from pointkit._io.columns import NORMAL, XYZ, places, side_by_side
 from pointkit._io.damage import naming

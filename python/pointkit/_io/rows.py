@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from pointkit._io.columns import XYZ
 from pointkit._io.layout import BLANK, NUMBER, Layout, cells_of, count_in, is_comment, matches
 
 MOST_LINES_IN_A_CELL = 100
 # How a spreadsheet labels a row that sums up others. A point may have a name of the second kind.
-_TOTAL = "total|sum|summe|somme|suma|gesamt|average|mean|median"
-_STATISTIC = "min|max|minimum|maximum|count|std|avg"
+_TOTAL = "total|sum|summe|somme|suma|gesamt|average|mean"
+_STATISTIC = "median|min|max|minimum|maximum|count|std|stdev|avg"
 SUMMARY = re.compile(
-    rf'^[ \t,;|"]*(?:(?:grand |sub-?)?({_TOTAL})s?|{_STATISTIC})[:"\s,;|]', re.I | re.MULTILINE
+    rf"\b(?:(?:grand |sub-?|overall )?({_TOTAL})s?|{_STATISTIC})\b[.:]?", re.IGNORECASE
 )
 
 
 class Rows:
     def __init__(self, layout: Layout) -> None:
         self.layout, self.promised = layout, layout.promised
+        self.doubt = ""  # about the last row. Between other rows, "Median" is a point's name.
 
     def of(self, lines: list[str], first_number: int) -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and cells."""
@@ -48,17 +50,34 @@ class Rows:
         if self.promised is not None and (count := count_in(line, heading)) is not None:
             self.promised += count  # a PTS file may hold several scans
             return False
-        if (summary := SUMMARY.match(line)) and not summary[1]:
-            raise ValueError(
+        summary = SUMMARY.search(line) and next(
+            filter(None, map(SUMMARY.fullmatch, self._words(line))), None
+        )
+        if summary and summary[1]:
+            return False
+        self.doubt = (
+            (
                 f"line {number} may be a point, or a statistic of the others; remove it, or give "
                 f"it another name: {line!r:.200}"
             )
-        return not summary
+            if summary
+            else ""
+        )
+        if summary and number == self.layout.first_line + 1:
+            raise ValueError(self.doubt)
+        return True
+
+    def _words(self, line: str) -> list[str]:
+        cells = cells_of(line, self.layout.separator, quoting=line.count('"') % 2 == 0)
+        words = [*filterfalse(NUMBER.fullmatch, cells)]
+        return words if self.layout.separator else [" ".join(words), *words[:1]]
 
     def _could_be_a_row(self, line: str) -> bool:
         cells = cells_of(line, self.layout.separator, quoting=False)
         is_as_wide = self.layout.separator is not None and len(cells) >= self.layout.width
-        return is_as_wide or matches(NUMBER, cells) >= len(XYZ)
+        return matches(NUMBER, cells) + cells.count("") * is_as_wide >= (
+            1 if is_as_wide else len(XYZ)
+        )
 
     def _lines_of_a_row(self, lines: list[str], at: int) -> int:
         """A quoted cell may go on over several lines, unless two of them could be rows."""

@@ -16,17 +16,28 @@ _HEADER = 84
 _INCOMPLETE = "not a complete STL file, with three or more vertices a facet, and endsolid"
 
 
+def _without_name(text: str) -> str:
+    """That of a solid may be any words."""
+    return re.sub(r"solid(?:(?!facet).)*", "", text) if "solid" in text else text
+
+
 def _text(path: Path) -> Polygons:
     """Its corners are coordinates."""
     found, rest = [], ""
     for piece in map(str.lower, pieces_of(path.open("rb"))):
         *facets, rest = re.split("end ?facet", rest + piece)
-        lines = [" ".join(_VERTEX.findall(facet)).replace("\n", " ") for facet in facets]
+        lines = [
+            " ".join(_VERTEX.findall(_without_name(facet))).replace("\n", " ") for facet in facets
+        ]
         if not all(lines) or len(rest) > 16 * PIECE:
             raise ValueError(_INCOMPLETE)
         found.append(parse_lines("\n".join(lines)))
     numbers, widths = Lines.joined(found)
-    if (widths < 9).any() or _VERTEX.search(rest) or not re.search("end ?solid", rest):
+    if (
+        (widths < 9).any()
+        or _VERTEX.search(_without_name(rest))
+        or not re.search("end ?solid", rest)
+    ):
         raise ValueError(_INCOMPLETE)
     return Polygons(widths // 3, numbers.reshape(-1, 3))
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.colours import with_channels
 from pointkit._io.columns import XYZ, has, places, plain
 from pointkit._io.unnamed import advice

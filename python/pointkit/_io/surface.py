@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._extras import need
 from pointkit._io.stored import Polygons, places_of_runs
 

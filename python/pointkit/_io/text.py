@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.columns import LARGEST_EXACT, NORMAL, RGB, XYZ, check_width, plain
 from pointkit._io.layout import (
     BLANK,
@@ -55,6 +55,7 @@ class _Column:
             self.marks.add(mark)
 
     def add_cells(self, cells: tuple[str, ...], numbers: tuple[int, ...]) -> None:
+        cells = tuple("" if cell == "NA" else cell for cell in cells)  # as R writes it
         odd = () if self.fault else filterfalse(NUMBER.fullmatch, filter(None, cells))
         for cell in islice(odd, 1):
             number = numbers[cells.index(cell)]
@@ -160,11 +161,15 @@ def _parse(path: Path, given: Names | None) -> tuple[Layout, list[_Column]]:
         rows, columns = Rows(layout), [_Column() for _ in range(layout.width)]
         number = layout.first_line + 1
         for lines in _pieces(head[layout.first_line :], file) if columns else ():
-            if not _add_plain(columns, lines, layout) and (found := [*rows.of(lines, number)]):
+            if _add_plain(columns, lines, layout):
+                rows.doubt = ""
+            elif found := [*rows.of(lines, number)]:
                 numbers, cells = zip(*found, strict=True)
                 for column, own in zip(columns, zip(*cells, strict=True), strict=True):
                     column.add_cells(own, numbers)
             number += len(lines)
+    if rows.doubt:
+        raise ValueError(rows.doubt)
     held = sum(len(piece) for column in columns[:1] for piece in column.pieces)
     if held < (rows.promised or 0):
         raise ValueError(f"its count line promises {rows.promised:,} points, but it holds {held:,}")
@@ -179,8 +184,11 @@ def read_text(path: Path, given: Names | None) -> Stored:
     if not columns:
         return Stored((), None)
     arrays = [column.joined() for column in columns]
-    fixed = _FIXED.get((path.suffix.lower(), len(columns)))
-    named = with_names(arrays, layout.names or given or fixed)
+    named = with_names(arrays, layout.names or given)
+    fixed = _FIXED.get((path.suffix.lower(), len(columns)), ())
+    is_other_order = len(fixed) == 7 and any((np.abs(np.modf(c)[0]) > 0).any() for c in arrays[4:])
+    if fixed and not (layout.names or given or is_other_order):
+        named = [*zip(fixed, arrays, strict=True)]
     pairs = [*zip((name for name, _ in named), columns, strict=False)]
     marks = {mark for name, column in pairs if plain(name) in XYZ for mark in column.marks}
     for _, column in pairs:

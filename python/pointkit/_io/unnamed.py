@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.columns import NORMAL, RGB, XYZ, plain
 
 Names = Sequence[str]
@@ -39,7 +39,18 @@ def advice(count: int, first: Names = XYZ) -> str:
 
 
 def may_be_transposed(rows: int, columns: int) -> bool:
-    return 0 < rows <= 32 and columns >= (3 * rows if rows >= len(XYZ) else 16)
+    return rows > 0 and columns >= (
+        16 if rows < len(XYZ) else 3 * rows if rows <= 32 else 16 * rows
+    )
+
+
+def _rises(column: Array) -> bool:
+    steps = np.diff(column.astype(float))
+    return bool(
+        (steps >= 0).all()
+        and (2 * (steps > 0).sum() > len(steps) or column[0] > _SINCE_1970)
+        and len(steps)
+    )
 
 
 def _check_axes(columns: Sequence[Array]) -> None:
@@ -52,13 +63,14 @@ def _check_axes(columns: Sequence[Array]) -> None:
             "one of its first three columns is empty, or not numbers; "
             f"{advice(len(columns), [_SKIP, *XYZ])}"
         )
-    is_whole = (first % 1 == 0).all()
+    is_whole, *others_are = ((c % 1 == 0).mean() > 0.9 for c in (first, second, third))
+    has_later_axes = len(columns) > 4 and all((c % 1 > 0).any() for c in columns[2:5])
     if is_whole and len(first) >= 10 and len(np.unique(first)) == len(first):
         doubt = "counts the rows"
-    elif is_whole and (second % 1).any() and (third % 1).any() and len(first) > 2:
-        doubt = "alone has whole numbers, and may number the points"
-    elif len(first) > 1 and first[0] > _SINCE_1970 and (first[1:] >= first[:-1]).all():
-        doubt = "may be a time"
+    elif is_whole and len(first) > 1 and (has_later_axes or not any(others_are)):
+        doubt = "has whole numbers, unlike three after it, and may number the points"
+    elif _rises(first) and (first[0] > _SINCE_1970 or (len(first) >= 10 and not _rises(third))):
+        doubt = "rises, and may be a time"
     else:
         return
     raise ValueError(f"its first column {doubt}; {advice(len(columns), [_SKIP, *XYZ])}")
@@ -73,6 +85,13 @@ def _colours_at(columns: Sequence[Array]) -> list[int]:
         for at in range(3, len(columns) - 2)
         if is_byte[at - 1 : at + 4] == [False, True, True, True, False]
         and any((column > 1).any() for column in columns[at : at + 3])
+        # A return's number, and how many its pulse has, look like that too.
+        and not (
+            (columns[at] >= 1)
+            & (columns[at] <= columns[at + 1])
+            & (columns[at + 1] < 16)
+            & (columns[at] < 8)
+        ).all()
     ]
 
 

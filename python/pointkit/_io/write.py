@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pointkit._calls.arguments import refuse_masked
-from pointkit._calls.description import Array
+from pointkit._calls.types import Array
 from pointkit._io.arrays import usual_names
 from pointkit._io.columns import MOST_ROUNDING, NORMAL, RGB, XYZ, check_fits_float64, side_by_side
 from pointkit._io.damage import naming
@@ -94,9 +94,10 @@ def _write_pcd(path: Path, table: Array) -> None:
 
 def _write_bin(path: Path, table: Array) -> None:
     """Programs read KITTI's four columns, or nuScenes' five, so fewer are filled up with zeros."""
-    names = table.dtype.names
-    rows = np.zeros((len(table), max(len(names), len(usual_names(path)))), "<f4")
-    for at, name in enumerate(names):
+    names, usual = table.dtype.names, usual_names(path)
+    rows = np.zeros((len(table), max(len(names), len(usual))), "<f4")
+    for name in names:
+        at = (usual if {*names} <= {*usual} else names).index(name)
         with np.errstate(over="ignore", invalid="ignore"):
             rows[:, at] = table[name]
             is_lost = np.abs(rows[:, at] - table[name].astype(np.float64)) > MOST_ROUNDING

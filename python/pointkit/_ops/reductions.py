@@ -2,7 +2,8 @@
 
 from typing import Literal, TypeAlias
 
+from pointkit._calls.operator import words_of
+
 Reduction: TypeAlias = Literal["sum", "mean", "max", "min"]
 
-REDUCTIONS = ("sum", "mean", "max", "min")
-SUM, MEAN, MAX, MIN = map(REDUCTIONS.index, ("sum", "mean", "max", "min"))
+SUM, MEAN, MAX, MIN = map(words_of("scatter", "reduce").index, ("sum", "mean", "max", "min"))

@@ -4,7 +4,7 @@ from typing import Any, Literal
 from torch import Tensor, nn
 
 from pointkit._ops.pooling.adaptive_max_pool3d import adaptive_max_pool3d
-from pointkit._ops.search.chamfer import chamfer_loss
+from pointkit._ops.search.chamfer_loss import chamfer_loss
 
 
 class ChamferLoss(nn.Module):

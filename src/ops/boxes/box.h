@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/inline.h"
+#include "engines/bounds/bounds.h"
 
 // The geometry of boxes is written once, without branches, for a number type R: double on a GPU,
 // and a vector of doubles on the CPU. Each step is rounded alike, so both get the same bits. float
@@ -164,50 +165,26 @@ struct Cells {
   }
 };
 
-/// Bounds along the axes, which rule out most pairs cheaply. Rounding to float keeps the order of
-/// any two numbers, so it loses no pair.
-struct AxisBounds {
-  std::array<float, 3> low;
-  std::array<float, 3> high;
+POINTKIT_PORTABLE AxisBounds bounds_of(const Place<double>& point) {
+  const std::array at = {static_cast<float>(point.x), static_cast<float>(point.y),
+                         static_cast<float>(point.z)};
+  return {at, at};
+}
 
-  POINTKIT_PORTABLE static AxisBounds around(const Place<double>& at, const Place<double>& reach) {
-    return {{static_cast<float>(at.x - reach.x), static_cast<float>(at.y - reach.y),
-             static_cast<float>(at.z - reach.z)},
-            {static_cast<float>(at.x + reach.x), static_cast<float>(at.y + reach.y),
-             static_cast<float>(at.z + reach.z)}};
-  }
-
-  POINTKIT_PORTABLE static AxisBounds of(const Place<double>& point) {
-    const std::array at = {static_cast<float>(point.x), static_cast<float>(point.y),
-                           static_cast<float>(point.z)};
-    return {at, at};
-  }
-
-  /// What the bounds of another box must meet to cover more than `share` of this one: each side is
-  /// moved in by as much as cannot cut off that share. Sides may cross. A box that is not solid has
-  /// NaN, which meets nothing.
-  POINTKIT_PORTABLE static AxisBounds of(const Box<double>& box, double share = 0) {
-    constexpr double kSlack = 1e-5;  // well above the rounding of an IoU to float
-    const double grow = is_solid(box) ? 1 + kSlack : kNotANumber;
-    const double cos = abs(box.cos);
-    const double sin = abs(box.sin);
-    return around({box.x, box.y, box.z}, {reach(cos * box.half_x, sin * box.half_y, grow, share),
-                                          reach(sin * box.half_x, cos * box.half_y, grow, share),
-                                          reach(box.half_z, 0, grow, share)});
-  }
-
-  POINTKIT_PORTABLE static double reach(double one, double other, double grow, double share) {
+/// What the bounds of another box must meet to cover more than `share` of this one: each side is
+/// moved in by as much as cannot cut off that share. Sides may cross. A box that is not solid has
+/// NaN.
+POINTKIT_PORTABLE AxisBounds bounds_of(const Box<double>& box, double share = 0) {
+  constexpr double kSlack = 1e-5;  // well above the rounding of an IoU to float
+  const double grow = is_solid(box) ? 1 + kSlack : kNotANumber;
+  const auto reach = [&](double one, double other) {
     return (one + other) * grow - 2 * share * max(one, other);
-  }
-
-  [[nodiscard]] POINTKIT_PORTABLE bool meets(const AxisBounds& other) const {
-    bool result = true;
-    for (int axis = 0; axis < 3; ++axis) {
-      result &= low[axis] <= other.high[axis];
-      result &= high[axis] >= other.low[axis];
-    }
-    return result;
-  }
-};
+  };
+  const double x = reach(abs(box.cos) * box.half_x, abs(box.sin) * box.half_y);
+  const double y = reach(abs(box.sin) * box.half_x, abs(box.cos) * box.half_y);
+  const double z = reach(box.half_z, 0);
+  return {bounds_of(Place<double>{box.x - x, box.y - y, box.z - z}).low,
+          bounds_of(Place<double>{box.x + x, box.y + y, box.z + z}).high};
+}
 
 }  // namespace pointkit::geometry

@@ -3,6 +3,7 @@
 #include "checks/clouds.h"
 #include "checks/entries.h"
 #include "ops/boxes/checks.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -15,7 +16,7 @@ BoxPairs checked_box_pairs(const ops::Check& check, const ConstView& a, const Co
                           ops::checked_boxes(check, "b", b, options.bev), what};
   const auto require = [&](bool holds, std::string_view demand) {
     if (holds) return;
-    check.fail("a and b must ", demand, ", but have shapes ", to_string(a.shape()), " and ",
+    check.fail("`a` and `b` must ", demand, ", but have shapes ", to_string(a.shape()), " and ",
                to_string(b.shape()));
   };
   require(pairs.a.format.is_flat == pairs.b.format.is_flat,
@@ -84,3 +85,45 @@ void box_iou_grad(const ConstView& a, const ConstView& b, const ConstView& grad_
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+template <auto Measure>
+Description measure(std::string_view name) {
+  return {
+      name,
+      {array("a"), array("b"), flag("paired"), flag("bev")},
+      {"result"},
+      [](const Arguments& a) {
+        return Layouts{{{a.shape("a").first(-1), a.flag("paired") ? Axes() : a.shape("b").at(-2)},
+                        real_dtype(a, "a", "b")}};
+      },
+      [](Call& c) {
+        Measure(c.array("a"), c.array("b"), c.output("result"), {c.flag("paired"), c.flag("bev")},
+                c.context());
+      },
+  };
+}
+
+template <auto Gradient>
+Description measure_grad(std::string_view name) {
+  return {
+      name,
+      {array("a"), array("b"), array("grad"), flag("bev")},
+      {"grad_a", "grad_b"},
+      [](const Arguments& a) { return Layouts{like(a, "a"), like(a, "b")}; },
+      [](Call& c) {
+        Gradient(c.array("a"), c.array("b"), c.array("grad"), c.output("grad_a"),
+                 c.output("grad_b"), c.flag("bev"), c.context());
+      },
+  };
+}
+
+const Registration kBoxOverlap(measure<box_overlap>("box_overlap"));
+const Registration kBoxIou(measure<box_iou>("box_iou"));
+const Registration kBoxOverlapGrad(measure_grad<box_overlap_grad>("box_overlap_grad"));
+const Registration kBoxIouGrad(measure_grad<box_iou_grad>("box_iou_grad"));
+
+}  // namespace
+}  // namespace pointkit::registry

@@ -9,6 +9,7 @@
 #include "core/dispatch.h"
 #include "engines/sort/backend.h"
 #include "ops/conv/backend.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -22,16 +23,16 @@ PerColumn<std::int64_t> per_column(const ops::Check& check, std::string_view nam
                                    const Shape& given, int columns, Range allowed,
                                    std::int64_t of_clouds) {
   if (given.size() != 1 && std::ssize(given) != columns - 1) {
-    check.fail(name, " must be one int or ", columns - 1,
-               ", since coords has a cloud's number and ", columns - 1, " axes, but is ",
+    check.fail(ops::Name{name}, " must be one int or ", columns - 1,
+               ", since `coords` has a cloud's number and ", columns - 1, " axes, but is ",
                to_string(given));
   }
   PerColumn<std::int64_t> values = {of_clouds};
   for (int column = 1; column < columns; ++column) {
     values[column] = given[given.size() == 1 ? 0 : column - 1];
     if (values[column] < allowed.begin || values[column] >= allowed.end) {
-      check.fail(name, " must be from ", allowed.begin, " to ", allowed.end - 1, ", but is ",
-                 to_string(given));
+      check.fail(ops::Name{name}, " must be from ", allowed.begin, " to ", allowed.end - 1,
+                 ", but is ", to_string(given));
     }
   }
   return values;
@@ -47,25 +48,26 @@ SiteKernel checked_kernel(const ops::Check& check, const KernelMapOptions& optio
   const auto dilation = setting("dilation", options.dilation, 1);
   const auto output_padding = setting("output_padding", options.output_padding, 0);
   if (!options.transposed && std::ranges::max(output_padding) > 0)
-    check.fail("output_padding needs transposed");
+    check.fail("`output_padding` needs transposed");
   if (options.submanifold && (options.transposed || options.output_coords))
-    check.fail("a submanifold map can have neither transposed nor output_coords");
+    check.fail("a submanifold map can have neither transposed nor `output_coords`");
   SiteKernel kernel = {columns, {}, options.transposed, 1};
   for (int column = 1; column < columns; ++column) {
     KernelAxis& axis = kernel.axes[column];
     axis = {size[column], stride[column], padding[column], dilation[column]};
     kernel.volume *= axis.size;
     if (kernel.volume > kLargestKernel) {
-      check.fail("a kernel may have ", kLargestKernel, " positions, but kernel_size is ",
+      check.fail("a kernel may have ", kLargestKernel, " positions, but `kernel_size` is ",
                  to_string(options.kernel_size));
     }
     if (!options.submanifold) continue;
     if (axis.size % 2 == 0)
-      check.fail("a submanifold kernel_size must be odd, but is ", to_string(options.kernel_size));
+      check.fail("a submanifold `kernel_size` must be odd, but is ",
+                 to_string(options.kernel_size));
     const std::int64_t centred = axis.size / 2 * axis.dilation;
     if (axis.stride != 1 || (axis.padding != 0 && axis.padding != centred)) {
-      check.fail("a submanifold kernel is centred and has stride 1, but stride is ",
-                 to_string(options.stride), " and padding ", to_string(options.padding));
+      check.fail("a submanifold kernel is centred and has `stride` 1, but `stride` is ",
+                 to_string(options.stride), " and `padding` ", to_string(options.padding));
     }
     axis.padding = centred;
   }
@@ -87,8 +89,8 @@ struct Sites {
       const auto high = static_cast<std::int64_t>(survey.columns[column].high - kOrdinalOfZero);
       const std::int64_t limit = kFarthestCell / kernel.axes[column].stride;
       if (low < -limit || high > limit) {
-        check.fail(name, " must be within 2^60 over the stride, but column ", column, " has ",
-                   low < -limit ? low : high);
+        check.fail(ops::Name{name}, " must be within 2^60 over the `stride`, but column ", column,
+                   " has ", low < -limit ? low : high);
       }
       cells[column] = {low, high + 1};
     }
@@ -131,7 +133,7 @@ void check_distinct(const ops::Check& check, const Sites& sites, const Context& 
   }
   std::ranges::sort(rows);
   const auto twin = std::ranges::adjacent_find(rows, {}, [](const auto& row) { return row.first; });
-  check.fail("rows ", twin[0].second, " and ", twin[1].second, " of coords are both the site ",
+  check.fail("rows ", twin[0].second, " and ", twin[1].second, " of `coords` are both the site ",
              to_string(Extents(twin->first).first(columns)), "; merge such rows with coalesce");
 }
 
@@ -163,7 +165,7 @@ PerColumn<Range> checked_output_grid(const ops::Check& check, const Sites& input
     const KernelAxis& axis = kernel.axes[column];
     const Range cells = inputs.cells[column];
     if (check.checks_indices() && (cells.begin < 0 || cells.end > shape[column])) {
-      check.fail<IndexError>("column ", column, " of coords has ",
+      check.fail<IndexError>("column ", column, " of `coords` has ",
                              cells.begin < 0 ? cells.begin : cells.end - 1,
                              ", which is outside the shape ", to_string(*options.shape));
     }
@@ -174,7 +176,8 @@ PerColumn<Range> checked_output_grid(const ops::Check& check, const Sites& input
                                   ? last * axis.stride - 2 * axis.padding + span + extra[column]
                                   : shape[column] - 1 + 2 * axis.padding - span;
     if (room < 0) {
-      check.fail("this kernel and padding leave no cell of the shape ", to_string(*options.shape));
+      check.fail("this kernel and `padding` leave no cell of the shape ",
+                 to_string(*options.shape));
     }
     grid[column] = {0, (kernel.transposed ? room : room / axis.stride) + 1};
   }
@@ -256,7 +259,7 @@ std::int64_t kernel_map(const ConstView& coords, const Allocate<KernelMapOutputs
   const ops::Check check("kernel_map", coords, context);
   check.integers("coords", coords);
   if (coords.rank() != 2 || coords.extent(1) < 2 || coords.extent(1) > kMostSiteColumns) {
-    check.fail("coords must be (N, 1 + D), a cloud's number and 1 to 4 axes, but has shape ",
+    check.fail("`coords` must be (N, 1 + D), a cloud's number and 1 to 4 axes, but has shape ",
                to_string(coords.shape()));
   }
   const auto columns = static_cast<int>(coords.extent(1));
@@ -304,3 +307,67 @@ std::int64_t kernel_map(const ConstView& coords, const KernelMapOutputs& out,
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+std::vector<Parameter> map_parameters() {
+  return {indices("coords"),
+          indices("output_coords").or_none(),
+          integers("kernel_size"),
+          integers("stride"),
+          integers("padding"),
+          integers("dilation"),
+          integers("output_padding"),
+          integers("shape").or_none(),
+          flag("submanifold"),
+          flag("transposed"),
+          kIndexDtype,
+          kCheckIndices};
+}
+
+KernelMapOptions map_options(const Call& c) {
+  return {
+      c.integers("kernel_size"), c.integers("stride"),         c.integers("padding"),
+      c.integers("dilation"),    c.optional_integers("shape"), c.flag("submanifold"),
+      c.flag("transposed"),      c.integers("output_padding"), c.optional_array("output_coords")};
+}
+
+KernelMapOutputs map_outputs(const Call& c) { return {c.output("new_coords"), c.output("idx")}; }
+
+Layouts map_layouts(const Arguments& a, const Axes& rows) {
+  const Size columns = a.shape("coords").at(1).sum();
+  const Axes& kernel = a.shape("kernel_size");
+  Size volume = kernel.product();
+  for (int axis = 2; kernel.rank() == 1 && axis < smaller(columns.value(), 5); ++axis)
+    volume = volume * kernel.product();
+  if (!volume.is_symbol() && volume.raw() > kLargestKernel) volume = 0;  // the checks refuse it
+  return {{{rows, columns}, a.dtype("index_dtype")}, {{rows, volume}, a.dtype("index_dtype")}};
+}
+
+const Registration kKernelMap({
+    "kernel_map",
+    map_parameters(),
+    {"new_coords", "idx"},
+    [](const Arguments& a) { return map_layouts(a, a.rows()); },
+    [](Call& c) {
+      kernel_map(c.array("coords"), allocating(c, map_outputs), map_options(c), c.context());
+    },
+    Rows::found,
+});
+
+// For given sites. It stands apart so that a compiler knows how many rows the map has.
+const Registration kKernelMapAt({
+    "kernel_map_at",
+    map_parameters(),
+    {"new_coords", "idx"},
+    [](const Arguments& a) {
+      return map_layouts(a, a.shape(a.has("output_coords") ? "output_coords" : "coords").first(1));
+    },
+    [](Call& c) { kernel_map(c.array("coords"), map_outputs(c), map_options(c), c.context()); },
+    Rows::described,
+    "kernel_map",
+});
+
+}  // namespace
+}  // namespace pointkit::registry

@@ -6,6 +6,7 @@
 
 #include "checks/entries.h"
 #include "ops/conv/backend.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -21,9 +22,9 @@ Convolution checked_convolution(const ops::Check& check, const ConstView& featur
   if (weight.rank() < 3 || weight.extent(-1) != features.extent(1) ||
       std::accumulate(shape.begin() + 1, shape.end() - 1, std::uint64_t{1}, std::multiplies()) !=
           static_cast<std::uint64_t>(idx.extent(1))) {
-    check.fail("weight must be (C_out, *kernel_size, C_in), with the ", idx.extent(1),
-               " positions of idx and the ", features.extent(1),
-               " channels of features, but has shape ", to_string(shape));
+    check.fail("`weight` must be (C_out, *kernel_size, C_in), with the ", idx.extent(1),
+               " positions of `idx` and the ", features.extent(1),
+               " channels of `features`, but has shape ", to_string(shape));
   }
   const Convolution conv = {features, weight, idx};
   ops::check_entry_count(check, "rows of features", conv.inputs());
@@ -69,3 +70,40 @@ void sparse_conv_grad(const ConstView& features, const ConstView& weight, const 
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+const Registration kSparseConv({
+    "sparse_conv",
+    {array("features"), array("weight"), indices("idx"), array("bias").or_none(), kCheckIndices},
+    {"y"},
+    [](const Arguments& a) {
+      return Layouts{{{a.shape("idx").first(1), a.shape("weight").first(1)}, a.dtype("features")}};
+    },
+    [](Call& c) {
+      sparse_conv(c.array("features"), c.array("weight"), c.array("idx"), c.optional_array("bias"),
+                  c.output("y"), c.context());
+    },
+});
+
+const Registration kSparseConvGrad({
+    "sparse_conv_grad",
+    {array("features"), array("weight"), indices("idx"), array("grad_y"), kCheckIndices,
+     flag("for_features"), flag("for_weight"), flag("for_bias")},
+    {"grad_features", "grad_weight", "grad_bias"},
+    [](const Arguments& a) {
+      return Layouts{like_if(a, "features", "for_features"), like_if(a, "weight", "for_weight"),
+                     only_if(a.flag("for_bias"), {a.shape("weight").first(1), a.dtype("weight")})};
+    },
+    [](Call& c) {
+      sparse_conv_grad(
+          c.array("features"), c.array("weight"), c.array("idx"), c.array("grad_y"),
+          {c.output_if("grad_features", "for_features"), c.output_if("grad_weight", "for_weight"),
+           c.output_if("grad_bias", "for_bias")},
+          c.context());
+    },
+});
+
+}  // namespace
+}  // namespace pointkit::registry

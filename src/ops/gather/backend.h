@@ -13,6 +13,11 @@ template <Device>
 void group_points(const ConstView& features, const ConstView& idx, const Gather& gather,
                   const View& y, const Context& context);
 
+/// The same for masks and labels, for which the tiles of group_points are not worth compiling.
+template <Device>
+void group_bytes(const ConstView& features, const ConstView& idx, const Gather& gather,
+                 const View& y, const Context& context);
+
 /// `groups` is absent where `grad_y` has a row for each index.
 template <Device>
 void group_points_grad(const ConstView& grad_y, const std::optional<Groups>& groups,

@@ -1,6 +1,7 @@
 #include "pointkit/group_points.h"
 #include "checks/clouds.h"
 #include "ops/gather/backend.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -72,12 +73,13 @@ void run_gather(std::string_view name, const ConstView& features, const ConstVie
                 bool has_slots, const View& y, const GatherOptions& options,
                 const Context& context) {
   const ops::Check check(name, features, context);
-  if (size_of(features.dtype()) == 1) check.fail("features of single bytes must be widened first");
   const Gather gather = checked_gather(check, features, idx, has_slots, options);
   check.output("y", y, features.dtype(), with_channels(idx.shape(), gather));
   if (y.size() == 0) return;
-  on_device_of(features,
-               [&]<Device D> { backend::group_points<D>(features, idx, gather, y, context); });
+  on_device_of(features, [&]<Device D> {
+    (size_of(y.dtype()) == 1 ? backend::group_bytes<D>
+                             : backend::group_points<D>)(features, idx, gather, y, context);
+  });
 }
 
 void run_gather_grad(std::string_view name, const ConstView& grad_y, const ConstView& idx,
@@ -89,7 +91,7 @@ void run_gather_grad(std::string_view name, const ConstView& grad_y, const Const
   check.rank("grad_y", grad_y, {idx.rank() + 1}, "(..., C), one axis more than idx");
   const Gather gather = checked_gather(check, grad_features, idx, has_slots, options);
   if (first_channel && !in_range(*first_channel, kMaxCloudSize))
-    check.fail("first_channel is ", *first_channel);
+    check.fail("`first_channel` is ", *first_channel);
   check.output("grad_y", grad_y, grad_features.dtype(),
                first_channel ? grouped_shape(idx, gather, *first_channel)
                              : with_channels(idx.shape(), gather));
@@ -219,3 +221,155 @@ void query_and_group_grad(const ConstView& query, const ConstView& points, const
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+/// Every gather has two arrays, these four, and then its own.
+std::vector<Parameter> gather_parameters(Parameter first, Parameter second,
+                                         std::initializer_list<Parameter> own = {}) {
+  std::vector all = {first,        second, kQueryCounts, kPointCounts, flag("channels_first"),
+                     kCheckIndices};
+  all.insert(all.end(), own);
+  return all;
+}
+
+GatherOptions gather_options(const Call& c) {
+  return {c.flag("channels_first"), c.counts("query_counts", "point_counts")};
+}
+
+Axes channels_of(const Arguments& a, std::string_view name) {
+  return a.shape(name).at(a.flag("channels_first") ? 1 : -1);
+}
+
+/// `rows` with the channels where the layout has them.
+Axes with_channels(const Arguments& a, const Axes& rows, const Axes& channels) {
+  return a.flag("channels_first") ? Axes{rows.first(1), channels, rows.from(1)}
+                                  : Axes{rows, channels};
+}
+
+Layouts gathered(const Arguments& a, const Axes& rows) {
+  return {{with_channels(a, rows, channels_of(a, "features")), a.dtype("features")}};
+}
+
+const Registration kGatherPoints({
+    "gather_points",
+    gather_parameters(array("features"), indices("idx")),
+    {"y"},
+    [](const Arguments& a) { return gathered(a, a.shape("idx")); },
+    [](Call& c) {
+      gather_points(c.array("features"), c.array("idx"), c.output("y"), gather_options(c),
+                    c.context());
+    },
+});
+
+const Registration kGroupPoints({
+    "group_points",
+    gather_parameters(array("features"), indices("idx")),
+    {"y"},
+    [](const Arguments& a) { return gathered(a, a.shape("idx")); },
+    [](Call& c) {
+      group_points(c.array("features"), c.array("idx"), c.output("y"), gather_options(c),
+                   c.context());
+    },
+});
+
+const Registration kWeightedGather({
+    "weighted_gather",
+    gather_parameters(array("features"), indices("idx"), {array("weights")}),
+    {"y"},
+    [](const Arguments& a) { return gathered(a, a.shape("idx").first(-1)); },
+    [](Call& c) {
+      weighted_gather(c.array("features"), c.array("idx"), c.array("weights"), c.output("y"),
+                      gather_options(c), c.context());
+    },
+});
+
+const Registration kQueryAndGroup({
+    "query_and_group",
+    gather_parameters(array("query"), array("points"),
+                      {array("features").or_none(), number("radius"), number("min_radius"),
+                       integer("k"), flag("normalize"), kIndexDtype}),
+    {"grouped", "idx"},
+    [](const Arguments& a) {
+      const Size channels = a.shape("query").at(-1).sum() + channels_of(a, "features").sum();
+      const Axes centres = a.shape("query").first(-1);
+      return Layouts{{{with_channels(a, centres, channels), a.size("k")},
+                      a.dtype(a.has("features") ? "features" : "points")},
+                     {{centres, a.size("k")}, a.dtype("index_dtype")}};
+    },
+    [](Call& c) {
+      query_and_group(c.array("query"), c.array("points"), c.optional_array("features"),
+                      c.output("grouped"), c.output("idx"),
+                      {c.number("radius"), c.number("min_radius")}, c.flag("normalize"),
+                      gather_options(c), c.context());
+    },
+});
+
+const Registration kGatherPointsGrad({
+    "gather_points_grad",
+    gather_parameters(array("grad_y"), indices("idx"), {integer("num_points")}),
+    {"grad_features"},
+    [](const Arguments& a) {
+      const Axes rows = {a.shape("grad_y").first(-2), a.size("num_points")};
+      return Layouts{{with_channels(a, rows, channels_of(a, "grad_y")), a.dtype("grad_y")}};
+    },
+    [](Call& c) {
+      gather_points_grad(c.array("grad_y"), c.array("idx"), c.output("grad_features"),
+                         gather_options(c), c.context());
+    },
+});
+
+const Registration kGroupPointsGrad({
+    "group_points_grad",
+    gather_parameters(array("grad_y"), indices("idx"),
+                      {integers("features_shape"), integer("first_channel").or_none()}),
+    {"grad_features"},
+    [](const Arguments& a) { return Layouts{{a.shape("features_shape"), a.dtype("grad_y")}}; },
+    [](Call& c) {
+      group_points_grad(c.array("grad_y"), c.array("idx"), c.output("grad_features"),
+                        c.optional_integer("first_channel"), gather_options(c), c.context());
+    },
+});
+
+const Registration kWeightedGatherGrad({
+    "weighted_gather_grad",
+    gather_parameters(array("features"), indices("idx"),
+                      {array("weights"), array("grad_y"), flag("for_features"),
+                       flag("for_weights")}),
+    {"grad_features", "grad_weights"},
+    [](const Arguments& a) {
+      return Layouts{like_if(a, "features", "for_features"), like_if(a, "weights", "for_weights")};
+    },
+    [](Call& c) {
+      weighted_gather_grad(c.array("features"), c.array("idx"), c.array("weights"),
+                           c.array("grad_y"), c.output_if("grad_features", "for_features"),
+                           c.output_if("grad_weights", "for_weights"), gather_options(c),
+                           c.context());
+    },
+});
+
+const Registration kQueryAndGroupGrad({
+    "query_and_group_grad",
+    gather_parameters(array("query"), array("points"),
+                      {indices("idx"), array("grad_grouped"), number("unit"), flag("for_query"),
+                       flag("for_points"), flag("for_features")}),
+    {"grad_query", "grad_points", "grad_features"},
+    [](const Arguments& a) {
+      const Size all = a.shape("grad_grouped").at(a.flag("channels_first") ? 1 : -2).sum();
+      const Axes features = with_channels(a, a.shape("points").first(-1),
+                                          max(all - a.shape("query").at(-1).sum(), 0));
+      return Layouts{like_if(a, "query", "for_query"), like_if(a, "points", "for_points"),
+                     only_if(a.flag("for_features"), {features, a.dtype("grad_grouped")})};
+    },
+    [](Call& c) {
+      query_and_group_grad(
+          c.array("query"), c.array("points"), c.array("idx"), c.array("grad_grouped"),
+          {c.output_if("grad_query", "for_query"), c.output_if("grad_points", "for_points"),
+           c.output_if("grad_features", "for_features")},
+          c.number("unit"), gather_options(c), c.context());
+    },
+});
+
+}  // namespace
+}  // namespace pointkit::registry

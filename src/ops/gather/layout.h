@@ -15,6 +15,23 @@ struct Gather {
   bool channels_first;
 };
 
+/// Where the elements of a row of features or of results are.
+struct RowLayout {
+  std::int64_t channels;
+  std::int64_t plane;  ///< the rows of a cloud if channels are first, and else 1
+
+  static RowLayout of(const ConstView& array, const Gather& gather) {
+    return {gather.channels, gather.channels_first
+                                 ? larger(array.size() / (array.extent(0) * gather.channels), 1)
+                                 : 1};
+  }
+
+  /// Channel 0; each next one is `plane` further.
+  [[nodiscard]] POINTKIT_PORTABLE std::int64_t start(std::int64_t row) const {
+    return plane == 1 ? row * channels : row + row / plane * (channels - 1) * plane;
+  }
+};
+
 /// The checked clouds of stack_group_points.
 struct Stacks {
   Clouds features;

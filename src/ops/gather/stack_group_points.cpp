@@ -4,6 +4,7 @@
 
 #include "checks/check.h"
 #include "ops/gather/backend.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -62,3 +63,38 @@ void stack_group_points_grad(const ConstView& grad_y, const ConstView& features_
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+const Registration kStackGroupPoints({
+    "stack_group_points",
+    {array("features"), counts("features_batch_cnt"), indices("indices"),
+     counts("indices_batch_cnt"), kCheckIndices},
+    {"y"},
+    [](const Arguments& a) {
+      const Axes& slots = a.shape("indices");
+      return Layouts{{{slots.at(0), a.shape("features").at(1), slots.at(1)}, a.dtype("features")}};
+    },
+    [](Call& c) {
+      stack_group_points(c.array("features"), c.array("features_batch_cnt"), c.array("indices"),
+                         c.array("indices_batch_cnt"), c.output("y"), c.context());
+    },
+});
+
+const Registration kStackGroupPointsGrad({
+    "stack_group_points_grad",
+    {array("grad_y"), counts("features_batch_cnt"), indices("indices"), counts("indices_batch_cnt"),
+     kCheckIndices, integer("feature_rows")},
+    {"grad_features"},
+    [](const Arguments& a) {
+      return Layouts{{{a.size("feature_rows"), a.shape("grad_y").at(1)}, a.dtype("grad_y")}};
+    },
+    [](Call& c) {
+      stack_group_points_grad(c.array("grad_y"), c.array("features_batch_cnt"), c.array("indices"),
+                              c.array("indices_batch_cnt"), c.output("grad_features"), c.context());
+    },
+});
+
+}  // namespace
+}  // namespace pointkit::registry

@@ -6,6 +6,7 @@
 #include "ops/pooling/cpu/window_check.h"
 #include "ops/pooling/window.h"
 #include "pointkit/adaptive_max_pool3d.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -21,7 +22,8 @@ void check_pair(const ops::Check& check, std::string_view input_name, const Cons
   for (int axis = input.rank() - 3; axis < input.rank(); ++axis) {
     expected[axis] = pooled.extent(axis);
     if (input.extent(axis) == 0) {
-      check.fail(input_name, " must have D, H and W above 0, but has ", to_string(input.shape()));
+      check.fail(ops::Name{input_name}, " must have D, H and W above 0, but has ",
+                 to_string(input.shape()));
     }
     if (pooled.extent(axis) >= INT64_MAX / 2 / input.extent(axis)) {
       check.fail("an axis's input and output size must multiply to less than 2^62, but are ",
@@ -83,3 +85,38 @@ void adaptive_max_pool3d_grad(const ConstView& grad_values, const ConstView& ind
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+const Registration kAdaptiveMaxPool3d({
+    "adaptive_max_pool3d",
+    {array("x"), integers("output_size"), kIndexDtype},
+    {"values", "indices"},
+    [](const Arguments& a) {
+      constexpr std::int64_t kKeep = -1;
+      Axes shape = a.shape("x").first(-3);
+      for (int axis = -3; axis < 0; ++axis) {
+        const Size size = a.shape("output_size").at(axis).sum();
+        shape = {shape, !size.is_symbol() && size.raw() == kKeep ? a.shape("x").at(axis) : size};
+      }
+      return Layouts{{shape, a.dtype("x")}, {shape, a.dtype("index_dtype")}};
+    },
+    [](Call& c) {
+      adaptive_max_pool3d(c.array("x"), c.output("values"), c.output("indices"), c.context());
+    },
+});
+
+const Registration kAdaptiveMaxPool3dGrad({
+    "adaptive_max_pool3d_grad",
+    {array("grad_values"), indices("indices"), kCheckIndices, integers("input_shape")},
+    {"grad_x"},
+    [](const Arguments& a) { return Layouts{{a.shape("input_shape"), a.dtype("grad_values")}}; },
+    [](Call& c) {
+      adaptive_max_pool3d_grad(c.array("grad_values"), c.array("indices"), c.output("grad_x"),
+                               c.context());
+    },
+});
+
+}  // namespace
+}  // namespace pointkit::registry

@@ -29,4 +29,7 @@ void farthest_point_sample(const ConstView& points, const Clouds& clouds,
                            std::span<const std::int64_t> starts, const Clouds& samples,
                            bool distinct, const View& idx, const Context& context);
 
+template <Device>
+void sample_by_distances(const ConstView& distances, const View& idx, const Context& context);
+
 }  // namespace pointkit::backend

@@ -3,6 +3,7 @@
 #include "engines/index/backend.h"
 #include "ops/search/backend.h"
 #include "ops/search/snapshot.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -113,3 +114,118 @@ void chamfer_loss_grad(const ConstView& x, const ConstView& y, const ChamferMatc
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+constexpr Parameter kXCounts = counts("x_counts").or_none();
+constexpr Parameter kYCounts = counts("y_counts").or_none();
+constexpr Parameter kDirections = choice("directions", "sum mean x_to_y");
+constexpr Parameter kBatchReduction = choice("reduction", "mean sum none");
+
+std::vector<Parameter> loss_parameters() {
+  return {array("x"),  array("y"),      kXCounts,      kYCounts, flag("squared"),
+          kDirections, kBatchReduction, kCheckIndices, kIndexKey};
+}
+
+ChamferLossOptions loss_options(const Call& c) {
+  return {c.flag("squared"), c.choice<Directions>("directions"),
+          c.choice<BatchReduction>("reduction")};
+}
+
+Layout loss_layout(const Arguments& a) {
+  const Axes batch = a.has("x_counts") ? a.shape("x_counts") : a.shape("x").first(-2);
+  const bool is_reduced = a.choice<BatchReduction>("reduction") != BatchReduction::none;
+  return {is_reduced ? Axes() : batch, real_dtype(a, "x", "y")};
+}
+
+Layouts match_layouts(const Arguments& a, DType index_dtype) {
+  const Axes of_x = a.shape("x").first(-1);
+  const Axes of_y = a.shape("y").first(-1);
+  const DType dtype = real_dtype(a, "x", "y");
+  return {{of_x, dtype}, {of_y, dtype}, {of_x, index_dtype}, {of_y, index_dtype}};
+}
+
+const Registration kChamferDistance({
+    "chamfer_distance",
+    {array("x"), array("y"), kXCounts, kYCounts, kCheckIndices, kIndexDtype, integer("norm"),
+     kIndexKey},
+    {"dist1", "dist2", "idx1", "idx2"},
+    [](const Arguments& a) { return match_layouts(a, a.dtype("index_dtype")); },
+    [](Call& c) {
+      chamfer_distance(c.array("x"), c.searched("y"), c.output("dist1"), c.output("dist2"),
+                       c.output("idx1"), c.output("idx2"), c.norm(),
+                       c.searched_counts("x_counts", "y_counts"), c.context());
+    },
+});
+
+const Registration kChamferDistanceGrad({
+    "chamfer_distance_grad",
+    {array("xyz1"), array("xyz2"), indices("idx1"), indices("idx2"), array("grad_dist1"),
+     array("grad_dist2"), kXCounts, kYCounts, kCheckIndices, flag("for_x"), flag("for_y"),
+     integer("norm")},
+    {"grad_xyz1", "grad_xyz2"},
+    [](const Arguments& a) {
+      return Layouts{like_if(a, "xyz1", "for_x"), like_if(a, "xyz2", "for_y")};
+    },
+    [](Call& c) {
+      chamfer_distance_grad(c.array("xyz1"), c.array("xyz2"), c.array("idx1"), c.array("idx2"),
+                            c.array("grad_dist1"), c.array("grad_dist2"),
+                            c.output_if("grad_xyz1", "for_x"), c.output_if("grad_xyz2", "for_y"),
+                            c.norm(), c.counts("x_counts", "y_counts"), c.context());
+    },
+});
+
+const Registration kChamferLoss({
+    "chamfer_loss",
+    loss_parameters(),
+    {"loss"},
+    [](const Arguments& a) { return Layouts{loss_layout(a)}; },
+    [](Call& c) {
+      chamfer_loss(c.array("x"), c.searched("y"), c.output("loss"), loss_options(c),
+                   c.searched_counts("x_counts", "y_counts"), c.context());
+    },
+});
+
+const Registration kChamferLossAndMatches({
+    "chamfer_loss_and_matches",
+    loss_parameters(),
+    {"loss", "dist1", "dist2", "idx1", "idx2"},
+    [](const Arguments& a) {
+      Layouts layouts = match_layouts(a, DType::int32);
+      layouts.insert(layouts.begin(), loss_layout(a));
+      return layouts;
+    },
+    [](Call& c) {
+      chamfer_loss_and_matches(
+          c.array("x"), c.searched("y"), c.output("loss"),
+          {c.output("dist1"), c.output("dist2"), c.output("idx1"), c.output("idx2")},
+          loss_options(c), c.searched_counts("x_counts", "y_counts"), c.context());
+    },
+    Rows::described,
+    "chamfer_loss",
+});
+
+const Registration kChamferLossGrad({
+    "chamfer_loss_grad",
+    {array("x"), array("y"), array("dist1"), array("dist2"), indices("idx1"), indices("idx2"),
+     array("grad_loss"), kXCounts, kYCounts, flag("squared"), kDirections, kBatchReduction,
+     kCheckIndices, flag("for_x"), flag("for_y")},
+    {"grad_x", "grad_y"},
+    [](const Arguments& a) { return Layouts{like_if(a, "x", "for_x"), like_if(a, "y", "for_y")}; },
+    [](Call& c) {
+      // ChamferMatches has writable views, but these are only read.
+      const auto match = [&](std::string_view name) {
+        const ConstView& given = c.array(name);
+        return View(const_cast<void*>(given.data()), given.dtype(), given.shape(), given.device());
+      };
+      chamfer_loss_grad(c.array("x"), c.array("y"),
+                        {match("dist1"), match("dist2"), match("idx1"), match("idx2")},
+                        c.array("grad_loss"), c.output_if("grad_x", "for_x"),
+                        c.output_if("grad_y", "for_y"), loss_options(c),
+                        c.counts("x_counts", "y_counts"), c.context());
+    },
+});
+
+}  // namespace
+}  // namespace pointkit::registry

@@ -33,7 +33,8 @@ CloudPairs ops::searched_pairs(const Check& check, const NamedCloud& x, const Na
                                const Index* index) {
   if (index == nullptr) return checked_pairs(check, x, y);
   if (y.counts)
-    check.fail(y.name, " is an Index, which has its own counts; leave out ", y.counts_name);
+    check.fail(ops::Name{y.name}, " is an Index, which has its own counts; leave out ",
+               ops::Name{y.counts_name});
   CloudPairs pairs =
       checked_pairs(check, x, {y.name, y.points, y.counts_name, index->snapshot().counts});
   // Wider queries need trees of their own dtype, which the search then builds.

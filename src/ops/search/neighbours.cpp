@@ -3,6 +3,7 @@
 #include "engines/index/backend.h"
 #include "ops/search/backend.h"
 #include "ops/search/snapshot.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -70,3 +71,58 @@ void knn_grad(const ConstView& query, const ConstView& points, const ConstView& 
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+Layouts neighbour_layouts(const Arguments& a) {
+  const Axes shape = {a.shape("query").first(-1), a.size("k")};
+  return {{shape, real_dtype(a, "query", "points")}, {shape, a.dtype("index_dtype")}};
+}
+
+const Registration kKnn({
+    "knn",
+    {array("query"), array("points"), kQueryCounts, kPointCounts, kIndexKey, kCheckIndices,
+     kIndexDtype, integer("k"), integer("norm"), kAbsolute},
+    {"dist", "idx"},
+    neighbour_layouts,
+    [](Call& c) {
+      knn(c.array("query"), c.searched("points"), c.output("dist"), c.output("idx"), c.norm(),
+          c.searched_counts("query_counts", "point_counts"), c.context());
+      apply_absolute(c, c.optional_array("query_counts"), "points", "point_counts");
+    },
+});
+
+const Registration kBallQuery({
+    "ball_query",
+    {array("query"), array("points"), kQueryCounts, kPointCounts, kIndexKey, kCheckIndices,
+     kIndexDtype, integer("k"), number("radius"), number("min_radius"),
+     choice("order", "index nearest"), flag("keeps_centre"), kAbsolute},
+    {"dist", "idx"},
+    neighbour_layouts,
+    [](Call& c) {
+      ball_query(c.array("query"), c.searched("points"), c.output("dist"), c.output("idx"),
+                 {c.number("radius"), c.number("min_radius"), c.flag("keeps_centre")},
+                 c.choice<BallOrder>("order"), c.searched_counts("query_counts", "point_counts"),
+                 c.context());
+      apply_absolute(c, c.optional_array("query_counts"), "points", "point_counts");
+    },
+});
+
+const Registration kKnnGrad({
+    "knn_grad",
+    {array("query"), array("points"), kQueryCounts, kPointCounts, indices("idx"),
+     array("grad_dist"), integer("norm"), kCheckIndices, flag("for_query"), flag("for_points")},
+    {"grad_query", "grad_points"},
+    [](const Arguments& a) {
+      return Layouts{like_if(a, "query", "for_query"), like_if(a, "points", "for_points")};
+    },
+    [](Call& c) {
+      knn_grad(c.array("query"), c.array("points"), c.array("idx"), c.array("grad_dist"),
+               c.output_if("grad_query", "for_query"), c.output_if("grad_points", "for_points"),
+               c.norm(), c.counts("query_counts", "point_counts"), c.context());
+    },
+});
+
+}  // namespace
+}  // namespace pointkit::registry

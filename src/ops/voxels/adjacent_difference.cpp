@@ -2,6 +2,7 @@
 
 #include "checks/check.h"
 #include "ops/voxels/backend.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 
@@ -13,3 +14,17 @@ void adjacent_difference(const ConstView& x, const View& flags, const Context& c
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+const Registration kAdjacentDifference({
+    "adjacent_difference",
+    {array("x"), dtype("dtype", "int32 int64")},
+    {"flags"},
+    [](const Arguments& a) { return Layouts{{a.shape("x"), a.dtype("dtype")}}; },
+    [](Call& c) { adjacent_difference(c.array("x"), c.output("flags"), c.context()); },
+});
+
+}  // namespace
+}  // namespace pointkit::registry

@@ -5,8 +5,10 @@
 
 #include "checks/on_host.h"
 #include "core/dispatch.h"
+#include "core/reduce.h"
 #include "ops/voxels/backend.h"
 #include "ops/voxels/merging.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -41,7 +43,7 @@ std::int64_t coalesce(const ConstView& indices, const ConstView& values,
   check.rank("indices", indices, {2}, "(n, m)");
   ops::check_reducible(check, "values", values, options.reduce);
   if (values.rank() == 0 || values.extent(0) != indices.extent(0)) {
-    check.fail("indices and values must both have a row for each entry, but have shapes ",
+    check.fail("`indices` and `values` must both have a row for each entry, but have shapes ",
                to_string(indices.shape()), " and ", to_string(values.shape()));
   }
   const Survey survey = ops::survey(check, "indices", indices, context);
@@ -94,3 +96,35 @@ std::int64_t coalesce(const ConstView& indices, const ConstView& values, const C
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+CoalesceOutputs coalesce_outputs(const Call& c) {
+  return {c.output("new_indices"), c.output("new_values"), c.output("inverse"),
+          c.output_if_any("sizes"), c.output_if_any("winners")};
+}
+
+const Registration kCoalesce({
+    "coalesce",
+    {indices("indices"), array("values"), kReduce, integers("extents").or_none(), kIndexDtype},
+    {"new_values", "new_indices", "inverse", "sizes", "winners"},
+    [](const Arguments& a) {
+      const Axes merged = {a.rows(), a.shape("values").from(1)};
+      const DType index = a.dtype("index_dtype");
+      const auto reduce = a.choice<Reduce>("reduce");
+      return Layouts{{merged, a.dtype("values")},
+                     {{a.rows(), a.shape("indices").from(1)}, index},
+                     {a.shape("indices").first(1), index},
+                     only_if(reduce == Reduce::mean, {a.rows(), index}),
+                     only_if(is_extreme(reduce), {merged, DType::int32})};
+    },
+    [](Call& c) {
+      coalesce(c.array("indices"), c.array("values"), allocating(c, coalesce_outputs),
+               {c.choice<Reduce>("reduce"), c.optional_integers("extents")}, c.context());
+    },
+    Rows::found,
+});
+
+}  // namespace
+}  // namespace pointkit::registry

@@ -10,7 +10,7 @@ Survey survey(const Check& check, std::string_view name, const ConstView& x,
   constexpr std::int64_t kMaxColumns = 65'536;
   check_entry_count(check, "entries", x.extent(0));
   if (x.rank() == 2 && x.extent(1) > kMaxColumns) {
-    check.fail(name, " must have a row for each entry and at most ", kMaxColumns,
+    check.fail(ops::Name{name}, " must have a row for each entry and at most ", kMaxColumns,
                " columns, but has shape ", to_string(x.shape()));
   }
   if (x.size() == 0) return {};

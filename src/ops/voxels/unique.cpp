@@ -3,6 +3,7 @@
 #include "core/dispatch.h"
 #include "ops/voxels/backend.h"
 #include "ops/voxels/merging.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -11,7 +12,7 @@ std::int64_t find_distinct(const ops::Check& check, const ConstView& x, bool sor
                            const Allocate<UniqueOutputs>& allocate, const Context& context) {
   check.rank("x", x, {1, 2}, "(n,) or (n, m)");
   if (x.rank() == 2 && is_float(x.dtype())) {
-    check.fail<TypeError>("x must be integers to have its rows compared, but is ",
+    check.fail<TypeError>("`x` must be integers to have its rows compared, but is ",
                           name_of(x.dtype()), " of shape ", to_string(x.shape()));
   }
   Survey survey = ops::survey(check, "x", x, context);
@@ -56,3 +57,39 @@ std::int64_t unique_consecutive(const ConstView& x, const UniqueOutputs& out,
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+Layouts unique_layouts(const Arguments& a) {
+  const DType index = a.dtype("index_dtype");
+  return {{{a.rows(), a.shape("x").from(1)}, a.dtype("x")},
+          {a.shape("x").first(1), index},
+          {a.rows(), index},
+          {a.rows(), index}};
+}
+
+UniqueOutputs unique_outputs(const Call& c) {
+  return {c.output("values"), c.output("inverse"), c.output("counts"), c.output("first")};
+}
+
+const Registration kUnique({
+    "unique",
+    {array("x"), kIndexDtype},
+    {"values", "inverse", "counts", "first"},
+    unique_layouts,
+    [](Call& c) { unique(c.array("x"), allocating(c, unique_outputs), c.context()); },
+    Rows::found,
+});
+
+const Registration kUniqueConsecutive({
+    "unique_consecutive",
+    {array("x"), kIndexDtype},
+    {"values", "inverse", "counts", "first"},
+    unique_layouts,
+    [](Call& c) { unique_consecutive(c.array("x"), allocating(c, unique_outputs), c.context()); },
+    Rows::found,
+});
+
+}  // namespace
+}  // namespace pointkit::registry

@@ -4,6 +4,7 @@
 
 #include "checks/clouds.h"
 #include "ops/voxels/backend.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 
@@ -20,11 +21,11 @@ void voxel_query(const ConstView& query, const ConstView& points, const ConstVie
   check.rank("grid", grid, {4}, "(B, X, Y, Z)");
   check.rank("idx", idx, {2}, "(M, k)");
   check.index_output("idx", idx, ops::per_point(query, {idx.extent(1)}), kMaxCloudSize);
-  if (!(window.radius >= 0)) check.fail("radius must be 0 or more, but is ", window.radius);
+  if (!(window.radius >= 0)) check.fail("`radius` must be 0 or more, but is ", window.radius);
   WindowScan scan = {{grid.extent(0)}, {}, points.extent(0), pairs.dims, idx.extent(1), 0};
   for (int axis = 1; axis < 4; ++axis) {
     if (window.reach.size() != 3 || !in_range(window.reach[axis - 1], INT32_MAX))
-      check.fail("reach must be three numbers from 0 to 2^31 - 2, but is ",
+      check.fail("`reach` must be three numbers from 0 to 2^31 - 2, but is ",
                  to_string(window.reach));
     scan.extents[axis] = grid.extent(axis);
     scan.reach[axis] = window.reach[axis - 1];
@@ -41,3 +42,23 @@ void voxel_query(const ConstView& query, const ConstView& points, const ConstVie
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+const Registration kVoxelQuery({
+    "voxel_query",
+    {array("query"), array("points"), indices("cells"), indices("grid"), integers("reach"),
+     number("radius"), integer("k"), kIndexDtype, kCheckIndices},
+    {"idx"},
+    [](const Arguments& a) {
+      return Layouts{{{a.shape("query").first(1), a.size("k")}, a.dtype("index_dtype")}};
+    },
+    [](Call& c) {
+      voxel_query(c.array("query"), c.array("points"), c.array("cells"), c.array("grid"),
+                  c.output("idx"), {c.integers("reach"), c.number("radius")}, c.context());
+    },
+});
+
+}  // namespace
+}  // namespace pointkit::registry

@@ -5,8 +5,10 @@
 #include <limits>
 
 #include "checks/clouds.h"
+#include "core/reduce.h"
 #include "ops/voxels/backend.h"
 #include "ops/voxels/merging.h"
+#include "registry/describe.h"
 
 namespace pointkit {
 namespace {
@@ -35,20 +37,20 @@ GridAxis<double> checked_axis(const ops::Check& check, int axis, double given_si
                               const std::optional<Bounds>& bounds, Span<double> points) {
   const auto size = static_cast<T>(given_size);
   if (!(size > 0) || !std::isfinite(size)) {
-    check.fail("voxel_size must be positive and finite in ", name_of(dtype_of<T>()), ", but is ",
+    check.fail("`voxel_size` must be positive and finite in ", name_of(dtype_of<T>()), ", but is ",
                given_size, " along ", kAxisNames[axis]);
   }
   if (bounds) {
     const auto low = static_cast<T>((*bounds)[axis]);
     const auto high = static_cast<T>((*bounds)[axis + 3]);
     if (!(low < high) || !std::isfinite(low) || !std::isfinite(high)) {
-      check.fail("bounds must be three minima and then three greater maxima, finite in ",
+      check.fail("`bounds` must be three minima and then three greater maxima, finite in ",
                  name_of(dtype_of<T>()), ", but go from ", (*bounds)[axis], " to ",
                  (*bounds)[axis + 3], " along ", kAxisNames[axis]);
     }
     const T cells = std::round((high - low) / size);
     if (cells == 0) {
-      check.fail("the bounds span ", high - low, " along ", kAxisNames[axis],
+      check.fail("the `bounds` span ", high - low, " along ", kAxisNames[axis],
                  ", which rounds to no voxel of size ", given_size);
     }
     return {low, size, 0, cells};
@@ -65,7 +67,7 @@ Voxelization checked_voxelization(const ops::Check& check, const ConstView& poin
                                   const std::optional<ConstView>& counts, const Context& context) {
   check.floats("points", points);
   if (points.rank() < 2 || points.rank() > 3 || points.extent(-1) < 3) {
-    check.fail("points must have shape (N, F) or (B, N, F), with x, y and z first, but has ",
+    check.fail("`points` must have shape (N, F) or (B, N, F), with x, y and z first, but has ",
                to_string(points.shape()));
   }
   ops::check_entry_count(check, "points", points.size() / points.extent(-1));
@@ -109,8 +111,8 @@ std::int64_t voxelize(const ConstView& points, const VoxelSize& voxel_size,
   ops::check_reducible(check, "features", features, options.reduce);
   const Extents layout = ops::per_point(points);
   if (std::ranges::mismatch(layout, features.shape()).in1 != layout.end()) {
-    check.fail("features must have a shape that starts with ", to_string(layout),
-               ", as points does, but has ", to_string(features.shape()));
+    check.fail("`features` must have a shape that starts with ", to_string(layout),
+               ", as `points` does, but has ", to_string(features.shape()));
   }
   const auto checked = [&](std::int64_t rows) -> VoxelizeOutputs {
     const VoxelizeOutputs given = out(rows);
@@ -157,7 +159,7 @@ std::int64_t hard_voxelize(const ConstView& points, const VoxelSize& voxel_size,
                            const HardVoxelizeOptions& options, const Context& context) {
   const ops::Check check("hard_voxelize", points, context);
   if (options.max_points < 0 || options.max_voxels < 0) {
-    check.fail("max_points and max_voxels must not be negative, but are ", options.max_points,
+    check.fail("`max_points` and `max_voxels` must not be negative, but are ", options.max_points,
                " and ", options.max_voxels);
   }
   const Voxelization job =
@@ -181,3 +183,80 @@ std::int64_t hard_voxelize(const ConstView& points, const VoxelSize& voxel_size,
 }
 
 }  // namespace pointkit
+
+namespace pointkit::registry {
+namespace {
+
+Layout coords_layout(const Arguments& a) {
+  const bool is_single = a.shape("points").rank() == 2 && !a.has("counts");
+  return {{a.rows(), is_single ? 3 : 4}, a.dtype("index_dtype")};
+}
+
+VoxelizeOutputs voxelize_outputs(const Call& c) {
+  return {c.output("coords"), c.output("new_features"), c.output("inverse"), c.output("sizes"),
+          c.output_if_any("winners")};
+}
+
+const Registration kVoxelize({
+    "voxelize",
+    {array("points"), counts("counts").or_none(), numbers("voxel_size"),
+     numbers("bounds").or_none(), kCheckIndices, kIndexDtype, array("features"), kReduce},
+    {"new_features", "coords", "inverse", "sizes", "winners"},
+    [](const Arguments& a) {
+      const Axes merged = {a.rows(), a.shape("features").from(a.shape("points").rank() - 1)};
+      const DType index = a.dtype("index_dtype");
+      return Layouts{{merged, a.dtype("features")},
+                     coords_layout(a),
+                     {a.shape("points").first(-1), index},
+                     {a.rows(), index},
+                     only_if(is_extreme(a.choice<Reduce>("reduce")), {merged, DType::int32})};
+    },
+    [](Call& c) {
+      const auto bounds = c.has("bounds") ? std::optional(c.numbers<6>("bounds")) : std::nullopt;
+      voxelize(
+          c.array("points"), c.numbers<3>("voxel_size"), allocating(c, voxelize_outputs),
+          {bounds, c.array("features"), c.choice<Reduce>("reduce"), c.optional_array("counts")},
+          c.context());
+    },
+    Rows::found,
+});
+
+HardVoxelizeOutputs hard_outputs(const Call& c) {
+  return {c.output("voxels"), c.output("coords"), c.output("num_points")};
+}
+
+const Registration kHardVoxelize({
+    "hard_voxelize",
+    {array("points"), counts("counts").or_none(), numbers("voxel_size"), numbers("bounds"),
+     kCheckIndices, kIndexDtype, integer("max_points"), integer("max_voxels")},
+    {"voxels", "coords", "num_points"},
+    [](const Arguments& a) {
+      return Layouts{
+          {{a.rows(), a.size("max_points"), a.shape("points").from(-1)}, a.dtype("points")},
+          coords_layout(a),
+          {a.rows(), a.dtype("index_dtype")}};
+    },
+    [](Call& c) {
+      hard_voxelize(c.array("points"), c.numbers<3>("voxel_size"), allocating(c, hard_outputs),
+                    {c.numbers<6>("bounds"), c.integer("max_points"), c.integer("max_voxels"),
+                     c.optional_array("counts")},
+                    c.context());
+    },
+    Rows::found,
+});
+
+const Registration kVoxelCells({
+    "voxel_cells",
+    {array("points"), numbers("voxel_size"), numbers("bounds"), flag("zyx"), kIndexDtype},
+    {"cells"},
+    [](const Arguments& a) {
+      return Layouts{{{a.shape("points").first(-1), 3}, a.dtype("index_dtype")}};
+    },
+    [](Call& c) {
+      voxel_cells(c.array("points"), c.numbers<3>("voxel_size"), c.numbers<6>("bounds"),
+                  c.output("cells"), c.flag("zyx"), c.context());
+    },
+});
+
+}  // namespace
+}  // namespace pointkit::registry

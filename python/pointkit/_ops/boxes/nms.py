@@ -2,23 +2,10 @@ from typing import Any
 
 import numpy as np
 
-from pointkit._calls.arguments import flag, index_dtype_name, number, optional_size
-from pointkit._calls.description import DTYPES, Array, FoundSize, OptionalIndices, Outputs
-from pointkit._calls.operator import operator
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, OptionalIndices
 
-
-@operator("idx")
-def _nms(
-    boxes: Array,
-    scores: Array,
-    labels: OptionalIndices,
-    threshold: float,
-    bev: bool,
-    max_kept: int | None,
-    index_dtype: str,
-    kept: FoundSize,
-) -> Outputs:
-    return [((kept,), DTYPES[index_dtype])]
+_nms = Operator("nms")
 
 
 def nms(
@@ -45,12 +32,4 @@ def nms(
         max_kept: return at most this many, of all labels together.
         index_dtype: int64 or int32.
     """
-    return _nms.run(
-        boxes,
-        scores,
-        labels,
-        number("nms", "threshold", threshold),
-        flag("nms", "bev", bev),
-        optional_size("nms", "max_kept", max_kept),
-        index_dtype_name("nms", "index_dtype", index_dtype),
-    )[0]
+    return _nms(boxes, scores, labels, threshold, bev, max_kept, index_dtype)[0]

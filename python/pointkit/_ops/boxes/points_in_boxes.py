@@ -2,40 +2,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.arguments import flag, index_check, index_dtype_name, size
-from pointkit._calls.description import DTYPES, Array, OptionalCounts, Outputs
-from pointkit._calls.operator import operator
-from pointkit._ops.absolute import from_the_top
+from pointkit._calls.arguments import flag, index_dtype_name
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, OptionalCounts
+from pointkit._calls.vmap import AsClouds, as_queries
+
+_points_in_boxes = Operator("points_in_boxes")
+_box_query = Operator("box_query")
 
 
+@result
 class BoxPoints(NamedTuple):
     idx: Array
     num_points: Array
-
-
-@operator("idx")
-def _points_in_boxes(
-    points: Array,
-    boxes: Array,
-    point_counts: OptionalCounts,
-    box_counts: OptionalCounts,
-    dtype: str,
-    check_indices: bool | None,
-) -> Outputs:
-    return [((*points.shape[:-1], *(boxes.shape[-2:-1] if dtype == "bool" else ())), DTYPES[dtype])]
-
-
-@operator("idx num_points")
-def _box_query(
-    boxes: Array,
-    points: Array,
-    box_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    k: int,
-    index_dtype: str,
-    check_indices: bool | None,
-) -> Outputs:
-    return [((*boxes.shape[:-1], k), DTYPES[index_dtype]), (boxes.shape[:-1], DTYPES[index_dtype])]
 
 
 def points_in_boxes(
@@ -61,19 +41,12 @@ def points_in_boxes(
         index_dtype: int64 or int32.
         check_indices: whether counts that are on a GPU are checked or clamped; by default clamped.
     """
-    name = "points_in_boxes"
-    dtype = index_dtype_name(name, "index_dtype", index_dtype)
-    (idx,) = _points_in_boxes.run(
-        points,
-        boxes,
-        point_counts,
-        box_counts,
-        "bool" if flag(name, "all_boxes", all_boxes) else dtype,
-        index_check(name, check_indices),
-    )
-    if flag(name, "absolute", absolute):
-        return from_the_top(idx, point_counts, boxes, box_counts)
-    return idx
+    dtype = index_dtype_name("points_in_boxes", "index_dtype", index_dtype)
+    if flag("points_in_boxes", "all_boxes", all_boxes):
+        dtype = "bool"
+    return _points_in_boxes(
+        points, boxes, point_counts, box_counts, dtype, check_indices, absolute
+    )[0]
 
 
 def box_query(
@@ -93,16 +66,11 @@ def box_query(
         `idx` (..., M, k), with -1 in spare slots; and `num_points` (..., M), the number of all
         points that each box holds.
     """
-    name = "box_query"
-    idx, num_points = _box_query.run(
-        boxes,
-        points,
-        box_counts,
-        point_counts,
-        size(name, "k", k),
-        index_dtype_name(name, "index_dtype", index_dtype),
-        index_check(name, check_indices),
-    )
-    if flag(name, "absolute", absolute):
-        idx = from_the_top(idx, box_counts, points, point_counts)
-    return BoxPoints(idx, num_points)
+    scene = boxes, points, box_counts, point_counts
+    return BoxPoints(*_box_query(*scene, k, index_dtype, check_indices, absolute))
+
+
+_points_in_boxes.torch = TorchRules(
+    vmap=[as_queries("points", counts="point_counts"), AsClouds("points", stack="boxes")]
+)
+_box_query.torch = TorchRules(vmap=[as_queries("boxes", counts="box_counts"), AsClouds("boxes")])

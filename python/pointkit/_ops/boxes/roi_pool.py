@@ -1,51 +1,16 @@
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any
 
-from pointkit._calls.arguments import choice, index_check, optional_size, per_axis, sizes
-from pointkit._calls.description import Array, OptionalArray, OptionalCounts, Outputs, gradients
-from pointkit._calls.operator import operator
-from pointkit._ops.reductions import REDUCTIONS, Reduction
+from pointkit._calls.arguments import per_axis, sizes
+from pointkit._calls.derivatives import Call, Derivative, Gradient, run
+from pointkit._calls.description import TorchRules
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, OptionalCounts, Tensor
+from pointkit._calls.vmap import AsClouds, as_queries
+from pointkit._ops.reductions import Reduction
 
-
-@operator("y")
-def _roi_pool(
-    boxes: Array,
-    points: Array,
-    features: Array,
-    box_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    reduce: Annotated[int, REDUCTIONS],
-    max_points: int | None,
-    check_indices: bool | None,
-    output_size: list[int],
-    ranked_by: OptionalArray,
-    margin: list[float] | None = None,
-) -> Outputs:
-    return [((*boxes.shape[:-1], *output_size, *features.shape[-1:]), features.dtype)]
-
-
-@operator("grad_features")
-def _roi_pool_grad(
-    boxes: Array,
-    points: Array,
-    features: Array,
-    box_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    reduce: Annotated[int, REDUCTIONS],
-    max_points: int | None,
-    check_indices: bool | None,
-    grad_y: Array,
-    margin: list[float] | None = None,
-) -> Outputs:
-    return gradients((features, True))
-
-
-def _options(name: str, reduce: Any, max_points: Any, check_indices: Any) -> tuple[Any, ...]:
-    return (
-        choice(name, "reduce", reduce, REDUCTIONS),
-        optional_size(name, "max_points", max_points),
-        index_check(name, check_indices),
-    )
+_roi_pool = Operator("roi_pool")
+_roi_pool_grad = Operator("roi_pool_grad")
 
 
 def roi_pool(
@@ -75,10 +40,10 @@ def roi_pool(
     Returns:
         (..., M, X, Y, Z, C) in the dtype of `features`. An empty cell is 0.
     """
-    options = _options("roi_pool", reduce, max_points, check_indices)
     cells = sizes("roi_pool", "output_size", output_size, 3)
+    margins = per_axis("roi_pool", "margin", margin)
     scene = boxes, points, features, box_counts, point_counts
-    return _roi_pool.run(*scene, *options, cells, None, per_axis("roi_pool", "margin", margin))[0]
+    return _roi_pool(*scene, reduce, max_points, check_indices, cells, None, margins)[0]
 
 
 def roi_pool_grad(
@@ -95,8 +60,25 @@ def roi_pool_grad(
     check_indices: bool | None = None,
 ) -> Array:
     """The gradient of `roi_pool` to its features. `grad_y` has its result's shape and dtype."""
-    options = _options("roi_pool_grad", reduce, max_points, check_indices)
+    margins = per_axis("roi_pool_grad", "margin", margin)
     scene = boxes, points, features, box_counts, point_counts
-    return _roi_pool_grad.run(
-        *scene, *options, grad_y, per_axis("roi_pool_grad", "margin", margin)
-    )[0]
+    return _roi_pool_grad(*scene, reduce, max_points, check_indices, grad_y, margins)[0]
+
+
+def _jvp(call: Call, features: Tensor) -> tuple[Tensor, ...]:
+    cells = list(call.cotangent_shapes[0][-4:-1])
+    return run(_roi_pool, call, features=features, ranked_by=call.features, output_size=cells)
+
+
+def _ranking(call: Call) -> dict[str, Any]:
+    return {} if call.ranked_by is None else {"features": call.ranked_by}
+
+
+# Boxes and points are no operands: a point's cell does not change under a small move.
+_GRADIENT = Gradient(_roi_pool_grad, "features", "grad_y", _jvp)
+_roi_pool.torch = TorchRules(
+    Derivative(_GRADIENT, "y", given=_ranking),
+    vmap=[as_queries("boxes", counts="box_counts"), AsClouds("boxes")],
+    sums="features",
+)
+_roi_pool_grad.torch = TorchRules(_GRADIENT, vmap=[AsClouds("boxes")])

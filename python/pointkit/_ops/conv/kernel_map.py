@@ -3,66 +3,22 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pointkit._calls.arguments import flag, index_check, index_dtype_name, is_sequence, size
-from pointkit._calls.description import DTYPES, Array, FoundSize, Indices, OptionalIndices, Outputs
-from pointkit._calls.operator import operator
+from pointkit._calls.arguments import flag, is_sequence, size
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, Indices, OptionalIndices
 
 PerAxis: TypeAlias = int | Sequence[int]
 
-_LARGEST_KERNEL = 2**20  # as in the core, which refuses more
+_kernel_map = Operator("kernel_map")
+_kernel_map_at = Operator("kernel_map_at")
+_kernel_map_at.torch = TorchRules(synchronizes=lambda *_: True)  # for the span of the sites
 
 
+@result
 class KernelMap(NamedTuple):
     coords: Array
     idx: Array
-
-
-def _map(rows: Sequence[int], coords: Indices, kernel_size: list[int], index_dtype: str) -> Outputs:
-    columns = sum(coords.shape[1:2])
-    volume = 1
-    for extent in kernel_size * (min(columns - 1, 4) if len(kernel_size) == 1 else 1):
-        volume *= extent
-    dtype = DTYPES[index_dtype]
-    return [((*rows, columns), dtype), ((*rows, volume if volume <= _LARGEST_KERNEL else 0), dtype)]
-
-
-@operator("new_coords idx")
-def _kernel_map(
-    coords: Indices,
-    output_coords: OptionalIndices,
-    kernel_size: list[int],
-    stride: list[int],
-    padding: list[int],
-    dilation: list[int],
-    output_padding: list[int],
-    shape: list[int] | None,
-    submanifold: bool,
-    transposed: bool,
-    index_dtype: str,
-    check_indices: bool | None,
-    sites: FoundSize,
-) -> Outputs:
-    return _map((sites,), coords, kernel_size, index_dtype)
-
-
-# Apart from the above, so that torch.compile knows how many rows these maps have.
-@operator("new_coords idx", name="kernel_map")
-def _kernel_map_at(
-    coords: Indices,
-    output_coords: OptionalIndices,
-    kernel_size: list[int],
-    stride: list[int],
-    padding: list[int],
-    dilation: list[int],
-    output_padding: list[int],
-    shape: list[int] | None,
-    submanifold: bool,
-    transposed: bool,
-    index_dtype: str,
-    check_indices: bool | None,
-) -> Outputs:
-    sites = coords if output_coords is None else output_coords
-    return _map(sites.shape[:1], coords, kernel_size, index_dtype)
 
 
 def _per_axis(name: str, value: Any) -> list[Any]:
@@ -103,10 +59,9 @@ def kernel_map(
         `coords` (M, 1 + D), ascending unless they were given; and `idx` (M, K), with the kernel's
         positions in row-major order, and -1 where there is no input.
     """
-    name = "kernel_map"
-    has_sites = flag(name, "submanifold", submanifold) or output_coords is not None
+    has_sites = flag("kernel_map", "submanifold", submanifold) or output_coords is not None
     return KernelMap(
-        *(_kernel_map_at if has_sites else _kernel_map).run(
+        *(_kernel_map_at if has_sites else _kernel_map)(
             coords,
             output_coords,
             _per_axis("kernel_size", kernel_size),
@@ -115,9 +70,9 @@ def kernel_map(
             _per_axis("dilation", dilation),
             _per_axis("output_padding", output_padding),
             None if shape is None else _per_axis("shape", shape),
-            bool(submanifold),
-            flag(name, "transposed", transposed),
-            index_dtype_name(name, "index_dtype", index_dtype),
-            index_check(name, check_indices),
+            submanifold,
+            transposed,
+            index_dtype,
+            check_indices,
         )
     )

@@ -6,9 +6,7 @@ Each function gets `core`, our own kernel, and calls it on no rows at all for it
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import torch
-from torch import Tensor
-
+from pointkit._calls.types import Tensor, torch
 from pointkit._ops.gather.gradients import group_points_grad
 from pointkit._ops.gather.group_points import group_points
 

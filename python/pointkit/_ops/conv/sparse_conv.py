@@ -1,36 +1,29 @@
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from pointkit._calls.arguments import index_check
-from pointkit._calls.description import Array, Indices, OptionalArray, Outputs, gradients
-from pointkit._calls.operator import operator
+from pointkit._calls.derivatives import (
+    Call,
+    Derivative,
+    Gradient,
+    Tangent,
+    gradient_at_tangents,
+    multilinear,
+)
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, Indices, OptionalArray, Tensor
+from pointkit._calls.vmap import as_queries
+from pointkit._ops.conv import on_gpu
+
+_sparse_conv = Operator("sparse_conv")
+_sparse_conv_grad = Operator("sparse_conv_grad")
 
 
+@result
 class ConvGradients(NamedTuple):
     grad_features: Array
     grad_weight: Array
     grad_bias: Array
-
-
-@operator("y")
-def _sparse_conv(
-    features: Array, weight: Array, idx: Indices, bias: OptionalArray, check_indices: bool | None
-) -> Outputs:
-    return [((*idx.shape[:1], *weight.shape[:1]), features.dtype)]
-
-
-@operator("grad_features grad_weight grad_bias")
-def _sparse_conv_grad(
-    features: Array,
-    weight: Array,
-    idx: Indices,
-    grad_y: Array,
-    check_indices: bool | None,
-    for_features: bool,
-    for_weight: bool,
-    for_bias: bool,
-) -> Outputs:
-    of_bias = weight.shape[:1] if for_bias else (0,), weight.dtype
-    return [*gradients((features, for_features), (weight, for_weight)), of_bias]
 
 
 def sparse_conv(
@@ -57,8 +50,7 @@ def sparse_conv(
     Returns:
         (M, C_out) in the dtype of `features`.
     """
-    check = index_check("sparse_conv", check_indices)
-    return _sparse_conv.run(features, weight, idx, bias, check)[0]
+    return _sparse_conv(features, weight, idx, bias, check_indices)[0]
 
 
 def sparse_conv_grad(
@@ -74,5 +66,25 @@ def sparse_conv_grad(
     Returns:
         `grad_features`, `grad_weight` and `grad_bias`.
     """
-    check = index_check("sparse_conv_grad", check_indices)
-    return ConvGradients(*_sparse_conv_grad.run(features, weight, idx, grad_y, check, *[True] * 3))
+    return ConvGradients(
+        *_sparse_conv_grad(features, weight, idx, grad_y, check_indices, True, True, True)
+    )
+
+
+_product_jvp = multilinear(_sparse_conv, "features weight", bias=None)
+
+
+def _jvp(call: Call, features: Tangent, weight: Tangent, bias: Tangent) -> Sequence[Tensor]:
+    products = _product_jvp(call, features, weight)
+    return products if bias is None else [sum(products, bias.expand(call.cotangent_shapes[0]))]
+
+
+_HVP = gradient_at_tangents(_sparse_conv_grad, "features weight", for_bias=False)
+_GRADIENT = Gradient(_sparse_conv_grad, "features weight bias", "grad_y", _jvp, _HVP)
+_sparse_conv.torch = TorchRules(
+    Derivative(_GRADIENT, "y"),
+    vmap=[as_queries("idx")],
+    multiplies="features weight bias",
+    on_cuda=on_gpu.convolve,
+)
+_sparse_conv_grad.torch = TorchRules(_GRADIENT, on_cuda=on_gpu.differentiate)

@@ -1,96 +1,47 @@
+"""The gradients of the gathers, and the derivatives of both."""
+
 from typing import Any, NamedTuple
 
-from pointkit._calls.arguments import number, size
-from pointkit._calls.description import Array, Indices, OptionalCounts, Outputs, gradients, shape_of
-from pointkit._calls.operator import operator
-from pointkit._ops.gather.group_points import gather_options
+from pointkit._calls.arguments import flag, number, size
+from pointkit._calls.derivatives import (
+    Call,
+    Derivative,
+    Gradient,
+    Tangent,
+    gradient_at_tangents,
+    multilinear,
+    run,
+)
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, Indices, OptionalCounts, Tensor, shape_of, torch
+from pointkit._calls.vmap import AsClouds, Form, as_queries, shape_grows
+from pointkit._errors import argument_error
+from pointkit._ops.gather.group_points import (
+    _gather_points,
+    _group_points,
+    _query_and_group,
+    _weighted_gather,
+)
+from pointkit._ops.gather.slots import Slots
+
+_gather_points_grad = Operator("gather_points_grad")
+_group_points_grad = Operator("group_points_grad")
+_weighted_gather_grad = Operator("weighted_gather_grad")
+_query_and_group_grad = Operator("query_and_group_grad")
 
 
+@result
 class WeightedGradients(NamedTuple):
     grad_features: Array
     grad_weights: Array
 
 
+@result
 class GroupedGradients(NamedTuple):
     grad_query: Array
     grad_points: Array
     grad_features: Array
-
-
-def _features_shape(
-    grad_y: Array, idx_axes: int, num_points: Any, channels_first: bool
-) -> list[Any]:
-    """`idx_axes` are those of `grad_y` between a cloud's number and the channels."""
-    shape = shape_of(grad_y)
-    if channels_first:
-        return [*shape[:2], num_points]
-    return [*shape[: max(len(shape) - 1 - idx_axes, 0)], num_points, *shape[-1:]]
-
-
-@operator("grad_features")
-def _gather_points_grad(
-    grad_y: Array,
-    idx: Indices,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    channels_first: bool,
-    check_indices: bool | None,
-    num_points: int,
-) -> Outputs:
-    return [(_features_shape(grad_y, 1, num_points, channels_first), grad_y.dtype)]
-
-
-@operator("grad_features")
-def _group_points_grad(
-    grad_y: Array,
-    idx: Indices,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    channels_first: bool,
-    check_indices: bool | None,
-    features_shape: list[int],
-    first_channel: int | None,
-) -> Outputs:
-    return [(features_shape, grad_y.dtype)]
-
-
-@operator("grad_features grad_weights")
-def _weighted_gather_grad(
-    features: Array,
-    idx: Indices,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    channels_first: bool,
-    check_indices: bool | None,
-    weights: Array,
-    grad_y: Array,
-    for_features: bool,
-    for_weights: bool,
-) -> Outputs:
-    return gradients((features, for_features), (weights, for_weights))
-
-
-@operator("grad_query grad_points grad_features")
-def _query_and_group_grad(
-    query: Array,
-    points: Array,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    channels_first: bool,
-    check_indices: bool | None,
-    idx: Indices,
-    grad_grouped: Array,
-    unit: float,
-    for_query: bool,
-    for_points: bool,
-    for_features: bool,
-) -> Outputs:
-    channels = sum(grad_grouped.shape[1:2] if channels_first else grad_grouped.shape[-2:-1])
-    channels -= sum(query.shape[-1:])
-    rows, width = points.shape[:-1], channels if channels > 0 else 0
-    shape = (*rows[:1], width, *rows[1:]) if channels_first else (*rows, width)
-    of_features = shape if for_features else (0,), grad_grouped.dtype
-    return [*gradients((query, for_query), (points, for_points)), of_features]
 
 
 def gather_points_grad(
@@ -104,9 +55,8 @@ def gather_points_grad(
     check_indices: bool | None = None,
 ) -> Array:
     """The gradient of `gather_points`. The arguments are those of `group_points_grad`."""
-    options = gather_options("gather_points_grad", channels_first, check_indices)
-    rows = size("gather_points_grad", "num_points", num_points)
-    return _gather_points_grad.run(grad_y, idx, query_counts, point_counts, *options, rows)[0]
+    layout = query_counts, point_counts, channels_first, check_indices
+    return _gather_points_grad(grad_y, idx, *layout, num_points)[0]
 
 
 def group_points_grad(
@@ -125,10 +75,11 @@ def group_points_grad(
         grad_y: floats in the shape of that result.
         num_points: the N of its features, (N, C), (B, N, C) or (B, C, N).
     """
-    name = "group_points_grad"
-    options = gather_options(name, channels_first, check_indices)
-    shape = _features_shape(grad_y, 2, size(name, "num_points", num_points), options[0])
-    return _group_points_grad.run(grad_y, idx, query_counts, point_counts, *options, shape, None)[0]
+    rows, given = size("group_points_grad", "num_points", num_points), shape_of(grad_y)
+    is_first = flag("group_points_grad", "channels_first", channels_first)
+    shape = [*given[:2], rows] if is_first else [*given[:-3], rows, *given[-1:]]
+    layout = query_counts, point_counts, channels_first, check_indices
+    return _group_points_grad(grad_y, idx, *layout, shape, None)[0]
 
 
 def weighted_gather_grad(
@@ -147,10 +98,9 @@ def weighted_gather_grad(
     Returns:
         `grad_features` and `grad_weights`.
     """
-    options = gather_options("weighted_gather_grad", channels_first, check_indices)
-    layout = idx, query_counts, point_counts, *options
+    layout = query_counts, point_counts, channels_first, check_indices
     return WeightedGradients(
-        *_weighted_gather_grad.run(features, *layout, weights, grad_y, True, True)
+        *_weighted_gather_grad(features, idx, *layout, weights, grad_y, True, True)
     )
 
 
@@ -176,10 +126,96 @@ def query_and_group_grad(
     Returns:
         `grad_query`, `grad_points` and `grad_features`.
     """
-    name = "query_and_group_grad"
-    clouds = query, points, query_counts, point_counts
-    options = gather_options(name, channels_first, check_indices)
-    if not number(name, "unit", unit) > 0:
-        raise ValueError(f"{name}: unit must be positive, but is {unit}")
-    given = idx, grad_grouped, float(unit)
-    return GroupedGradients(*_query_and_group_grad.run(*clouds, *options, *given, *[True] * 3))
+    if not number("query_and_group_grad", "unit", unit) > 0:
+        raise argument_error(
+            ValueError, "query_and_group_grad", "unit", f"must be positive, but is {unit}"
+        )
+    clouds = query, points, query_counts, point_counts, channels_first, check_indices
+    return GroupedGradients(
+        *_query_and_group_grad(*clouds, idx, grad_grouped, unit, True, True, True)
+    )
+
+
+def _num_points(call: Call) -> dict[str, Any]:
+    return {"num_points": call.features.shape[-1 if call.channels_first else -2]}
+
+
+def _more_points(call: Call, examples: int, form: Form) -> dict[str, Any]:
+    return {"num_points": call.num_points * examples} if form == "stacked" else {}
+
+
+_GATHER = Gradient(
+    _gather_points_grad, "features", "grad_y", multilinear(_gather_points, "features")
+)
+_gather_points.torch = TorchRules(
+    Derivative(_GATHER, "y", given=_num_points), vmap=[as_queries("idx", 1), AsClouds("features")]
+)
+_gather_points_grad.torch = TorchRules(_GATHER, vmap=[AsClouds("idx", 1, _more_points)])
+
+
+def _group_jvp(call: Call, features: Tensor) -> tuple[Tensor, ...]:
+    if call.first_channel is not None:  # only programs exported by release 0.1.0 give one
+        raise NotImplementedError("group_points_grad has no derivative with a first_channel")
+    return run(_group_points, call, features=features)
+
+
+def _features_shape(call: Call) -> dict[str, Any]:
+    return {"features_shape": list(call.features.shape), "first_channel": None}
+
+
+_GROUP = Gradient(_group_points_grad, "features", "grad_y", _group_jvp)
+_group_points.torch = TorchRules(
+    Derivative(_GROUP, "y", given=_features_shape), vmap=[as_queries("idx"), AsClouds("features")]
+)
+_group_points_grad.torch = TorchRules(
+    _GROUP, vmap=[AsClouds("idx", 2, shape_grows("features_shape"))]
+)
+
+_WEIGHTED = Gradient(
+    _weighted_gather_grad,
+    "features weights",
+    "grad_y",
+    multilinear(_weighted_gather, "features weights"),
+    gradient_at_tangents(_weighted_gather_grad, "features weights"),
+)
+_weighted_gather.torch = TorchRules(
+    Derivative(_WEIGHTED, "y"), vmap=[as_queries("idx weights"), AsClouds("features")]
+)
+_weighted_gather_grad.torch = TorchRules(
+    _WEIGHTED, vmap=[as_queries("idx weights grad_y", unless="for_features"), AsClouds("features")]
+)
+
+
+def _fused_jvp(call: Call, query: Tangent, points: Tangent, features: Tangent) -> list[Tensor]:
+    clouds, counts = (call.query, call.points), (call.query_counts, call.point_counts)
+    is_hit = Slots(*clouds, call.idx, *counts).is_hit[..., 0]
+    hits = call.idx.where(is_hit, call.idx[..., :1])
+    axis, dims = 1 if call.channels_first else -2, call.query.shape[-1]
+    shape = list(call.cotangent_shapes[0])
+    shape[axis] -= dims
+    if features is None:
+        channels = torch.zeros(shape, dtype=call.query.dtype, device=call.query.device)
+    else:
+        channels = run(_group_points, call, features=features, idx=hits)[0]
+        channels = channels if call.channels_first else channels.movedim(-1, axis)
+    if query is None and points is None:
+        query = torch.zeros_like(call.query)
+    offsets = Slots(*clouds, hits, *counts).offsets(query, points) / call.unit
+    is_query = Slots(*clouds, torch.zeros_like(hits[..., :1]), *counts).is_hit
+    is_non_finite = is_query & ~call.query.isfinite().all(-1)[..., None, None]
+    offsets = offsets.masked_fill(is_non_finite, torch.nan)
+    return [torch.cat([offsets.movedim(-1, axis), channels], axis)]
+
+
+_FUSED = Gradient(_query_and_group_grad, "query points features", "grad_grouped", _fused_jvp)
+_query_and_group.torch = TorchRules(
+    Derivative(_FUSED, "grouped", given=lambda c: {"unit": c.radius if c.normalize else 1.0}),
+    vmap=[as_queries("query"), AsClouds("query")],
+)
+_query_and_group_grad.torch = TorchRules(
+    _FUSED,
+    vmap=[
+        as_queries("query idx grad_grouped", unless="for_points for_features"),
+        AsClouds("query"),
+    ],
+)

@@ -1,108 +1,23 @@
-from collections.abc import Sequence
+"""The gathers. Their derivatives are in gradients.py."""
+
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.arguments import flag, index_check, index_dtype_name, number, size
-from pointkit._calls.description import (
-    DTYPES,
-    Array,
-    Indices,
-    OptionalArray,
-    OptionalCounts,
-    Outputs,
-    is_tensor,
-)
-from pointkit._calls.operator import Operator, operator
+from pointkit._calls.description import result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, Indices, OptionalArray, OptionalCounts
+
+_gather_points = Operator("gather_points")
+_group_points = Operator("group_points")
+_weighted_gather = Operator("weighted_gather")
+_query_and_group = Operator("query_and_group")
 
 
+@result
 class Grouped(NamedTuple):
     grouped: Array
     idx: Array
-
-
-def _with_channels(shape: Sequence[int], features: Array, channels_first: bool) -> Outputs:
-    if channels_first:
-        return [((*shape[:1], *features.shape[1:2], *shape[1:]), features.dtype)]
-    return [((*shape, *features.shape[-1:]), features.dtype)]
-
-
-@operator("y")
-def _gather_points(
-    features: Array,
-    idx: Indices,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    channels_first: bool,
-    check_indices: bool | None,
-) -> Outputs:
-    return _with_channels(idx.shape, features, channels_first)
-
-
-@operator("y")
-def _group_points(
-    features: Array,
-    idx: Indices,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    channels_first: bool,
-    check_indices: bool | None,
-) -> Outputs:
-    return _with_channels(idx.shape, features, channels_first)
-
-
-@operator("y")
-def _weighted_gather(
-    features: Array,
-    idx: Indices,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    channels_first: bool,
-    check_indices: bool | None,
-    weights: Array,
-) -> Outputs:
-    return _with_channels(idx.shape[:-1], features, channels_first)
-
-
-@operator("grouped idx")
-def _query_and_group(
-    query: Array,
-    points: Array,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    channels_first: bool,
-    check_indices: bool | None,
-    features: OptionalArray,
-    radius: float,
-    min_radius: float,
-    k: int,
-    normalize: bool,
-    index_dtype: str,
-) -> Outputs:
-    channels = sum(query.shape[-1:])
-    if features is not None:
-        channels += sum(features.shape[1:2] if channels_first else features.shape[-1:])
-    centres = query.shape[:-1]
-    shape = (*centres[:1], channels, *centres[1:], k) if channels_first else (*centres, channels, k)
-    dtype = points.dtype if features is None else features.dtype
-    return [(shape, dtype), ((*centres, k), DTYPES[index_dtype])]
-
-
-def gather_options(name: str, channels_first: Any, check_indices: Any) -> tuple[bool, bool | None]:
-    return flag(name, "channels_first", channels_first), index_check(name, check_indices)
-
-
-def _copy_rows(gather: Operator, features: Any, *arguments: Any) -> Array:
-    """The kernels move no single bytes, so those go as int16."""
-    if is_tensor(features):
-        if features.is_floating_point() or features.element_size() != 1:
-            return gather.run(features, *arguments)[0]
-        return gather.run(features.short(), *arguments)[0].to(features.dtype)
-    dtype: Any = getattr(features, "dtype", None)
-    if getattr(dtype, "itemsize", 0) != 1:
-        return gather.run(features, *arguments)[0]
-    wide = features.astype(np.int16) if dtype.kind in "biu" else features
-    return gather.run(wide, *arguments)[0].astype(dtype)
 
 
 def gather_points(
@@ -115,8 +30,9 @@ def gather_points(
     check_indices: bool | None = None,
 ) -> Array:
     """`y[m, c] = features[idx[m], c]`: `group_points` with one index for each row, (..., M)."""
-    options = gather_options("gather_points", channels_first, check_indices)
-    return _copy_rows(_gather_points, features, idx, query_counts, point_counts, *options)
+    return _gather_points(features, idx, query_counts, point_counts, channels_first, check_indices)[
+        0
+    ]
 
 
 def group_points(
@@ -140,8 +56,9 @@ def group_points(
     Returns:
         (..., M, S, C), or with `channels_first` (B, C, M, S), in the dtype of `features`.
     """
-    options = gather_options("group_points", channels_first, check_indices)
-    return _copy_rows(_group_points, features, idx, query_counts, point_counts, *options)
+    return _group_points(features, idx, query_counts, point_counts, channels_first, check_indices)[
+        0
+    ]
 
 
 def weighted_gather(
@@ -159,8 +76,8 @@ def weighted_gather(
     `features` are floats, and so are `weights`, shaped like `idx`. The rest is as in
     `group_points`.
     """
-    options = gather_options("weighted_gather", channels_first, check_indices)
-    return _weighted_gather.run(features, idx, query_counts, point_counts, *options, weights)[0]
+    layout = query_counts, point_counts, channels_first, check_indices
+    return _weighted_gather(features, idx, *layout, weights)[0]
 
 
 def query_and_group(
@@ -189,19 +106,7 @@ def query_and_group(
         dtype, else the points'. In it a short ball repeats its first hit, and an empty one is
         zeros. `idx` is that of `ball_query`.
     """
-    name = "query_and_group"
+    clouds = query, points, query_counts, point_counts, channels_first, check_indices
     return Grouped(
-        *_query_and_group.run(
-            query,
-            points,
-            query_counts,
-            point_counts,
-            *gather_options(name, channels_first, check_indices),
-            features,
-            number(name, "radius", radius),
-            number(name, "min_radius", min_radius),
-            size(name, "k", k),
-            flag(name, "normalize", normalize),
-            index_dtype_name(name, "index_dtype", index_dtype),
-        )
+        *_query_and_group(*clouds, features, radius, min_radius, k, normalize, index_dtype)
     )

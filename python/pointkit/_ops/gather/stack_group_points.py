@@ -1,29 +1,11 @@
-from pointkit._calls.arguments import index_check, size
-from pointkit._calls.description import Array, Counts, Indices, Outputs
-from pointkit._calls.operator import operator
+from pointkit._calls.derivatives import Derivative, Gradient, multilinear
+from pointkit._calls.description import TorchRules
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, Counts, Indices
+from pointkit._calls.vmap import AsClouds, as_queries
 
-
-@operator("y")
-def _stack_group_points(
-    features: Array,
-    features_batch_cnt: Counts,
-    indices: Indices,
-    indices_batch_cnt: Counts,
-    check_indices: bool | None,
-) -> Outputs:
-    return [((*indices.shape[:1], *features.shape[1:2], *indices.shape[1:2]), features.dtype)]
-
-
-@operator("grad_features")
-def _stack_group_points_grad(
-    grad_y: Array,
-    features_batch_cnt: Counts,
-    indices: Indices,
-    indices_batch_cnt: Counts,
-    check_indices: bool | None,
-    feature_rows: int,
-) -> Outputs:
-    return [((feature_rows, *grad_y.shape[1:2]), grad_y.dtype)]
+_stack_group_points = Operator("stack_group_points")
+_stack_group_points_grad = Operator("stack_group_points_grad")
 
 
 def stack_group_points(
@@ -46,10 +28,9 @@ def stack_group_points(
     Returns:
         (M, C, S), in the dtype of `features`.
     """
-    check = index_check("stack_group_points", check_indices)
-    return _stack_group_points.run(features, features_batch_cnt, indices, indices_batch_cnt, check)[
-        0
-    ]
+    return _stack_group_points(
+        features, features_batch_cnt, indices, indices_batch_cnt, check_indices
+    )[0]
 
 
 def stack_group_points_grad(
@@ -70,12 +51,22 @@ def stack_group_points_grad(
     Returns:
         (N, C), in the dtype of `grad_y`.
     """
-    name = "stack_group_points_grad"
-    return _stack_group_points_grad.run(
-        grad_y,
-        features_batch_cnt,
-        indices,
-        indices_batch_cnt,
-        index_check(name, check_indices),
-        size(name, "feature_rows", feature_rows),
-    )[0]
+    layout = features_batch_cnt, indices, indices_batch_cnt, check_indices
+    return _stack_group_points_grad(grad_y, *layout, feature_rows)[0]
+
+
+_GRADIENT = Gradient(
+    _stack_group_points_grad, "features", "grad_y", multilinear(_stack_group_points, "features")
+)
+_stack_group_points.torch = TorchRules(
+    Derivative(_GRADIENT, "y", given=lambda call: {"feature_rows": call.features.shape[0]}),
+    vmap=[as_queries("indices", counts="indices_batch_cnt"), AsClouds("indices")],
+)
+_stack_group_points_grad.torch = TorchRules(
+    _GRADIENT,
+    vmap=[
+        AsClouds(
+            "indices", 2, lambda call, examples, _: {"feature_rows": call.feature_rows * examples}
+        )
+    ],
+)

@@ -1,39 +1,42 @@
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.arguments import index_check, index_dtype_name, is_sequence, size
-from pointkit._calls.description import DTYPES, Array, Indices, Outputs
-from pointkit._calls.operator import operator
+from pointkit._calls.arguments import (
+    is_sequence,
+    size,
+)
+from pointkit._calls.derivatives import (
+    Call,
+    Derivative,
+    Gradient,
+)
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import (
+    Array,
+    Indices,
+    Tensor,
+    torch,
+)
+from pointkit._calls.vmap import (
+    AsClouds,
+    shape_grows,
+)
+from pointkit._errors import argument_error
 
 _KEEP = -1  # stands for None in an output size
 
+_adaptive_max_pool3d = Operator("adaptive_max_pool3d")
+_adaptive_max_pool3d_grad = Operator("adaptive_max_pool3d_grad")
 
+
+@result
 class Pooled(NamedTuple):
     values: Array
     indices: Array
-
-
-@operator("values indices")
-def _adaptive_max_pool3d(x: Array, output_size: list[int], index_dtype: str) -> Outputs:
-    shape = x.shape
-    if len(shape) >= 3:
-        depth, height, width = output_size
-        shape = (
-            *shape[:-3],
-            shape[-3] if depth == _KEEP else depth,
-            shape[-2] if height == _KEEP else height,
-            shape[-1] if width == _KEEP else width,
-        )
-    return [(shape, x.dtype), (shape, DTYPES[index_dtype])]
-
-
-@operator("grad_x")
-def _adaptive_max_pool3d_grad(
-    grad_values: Array, indices: Indices, check_indices: bool | None, input_shape: list[int]
-) -> Outputs:
-    return [(input_shape, grad_values.dtype)]
 
 
 def adaptive_max_pool3d(
@@ -54,13 +57,14 @@ def adaptive_max_pool3d(
     name = "adaptive_max_pool3d"
     given: Any = output_size
     if not is_sequence(given):
-        sizes = [size(name, "output_size", given)] * 3
+        shape = [size(name, "output_size", given)] * 3
     elif len(given) == 3:
-        sizes = [_KEEP if n is None else size(name, "output_size", n) for n in given]
+        shape = [_KEEP if n is None else size(name, "output_size", n) for n in given]
     else:
-        raise ValueError(f"{name}: output_size must be an int or three sizes, but is {given}")
-    dtype = index_dtype_name(name, "index_dtype", index_dtype)
-    return Pooled(*_adaptive_max_pool3d.run(x, sizes, dtype))
+        raise argument_error(
+            ValueError, name, "output_size", f"must be an int or three sizes, but is {given}"
+        )
+    return Pooled(*_adaptive_max_pool3d(x, shape, index_dtype))
 
 
 def adaptive_max_pool3d_grad(
@@ -83,8 +87,38 @@ def adaptive_max_pool3d_grad(
     """
     name = "adaptive_max_pool3d_grad"
     if not is_sequence(input_shape):
-        came = type(input_shape).__name__
-        raise TypeError(f"{name}: input_shape must be a sequence of ints, but is {came}")
+        reason = f"must be a sequence of ints, but is {type(input_shape).__name__}"
+        raise argument_error(TypeError, name, "input_shape", reason)
     shape = [size(name, "input_shape", n) for n in input_shape]
-    check = index_check(name, check_indices)
-    return _adaptive_max_pool3d_grad.run(grad_values, indices, check, shape)[0]
+    return _adaptive_max_pool3d_grad(grad_values, indices, check_indices, shape)[0]
+
+
+def _volumes(tensor: Tensor) -> Tensor:
+    """Not `flatten`, which vectorized Hessians cannot batch."""
+    return tensor.reshape(*tensor.shape[:-3], math.prod(tensor.shape[-3:]))
+
+
+def _jvp(call: Call, x: Tensor) -> list[Tensor]:
+    """An index outside its window has no part in the gradient."""
+    indices = rest = call.indices.long()
+    inside = torch.ones_like(indices, dtype=torch.bool)
+    for axis in (-1, -2, -3):
+        inputs, outputs = x.shape[axis], indices.shape[axis]
+        place, rest = rest % inputs, rest // inputs
+        window = torch.arange(outputs, device=x.device).view(outputs, *[1] * (-1 - axis))
+        inside &= (window * inputs < (place + 1) * outputs) & (
+            place * outputs < (window + 1) * inputs
+        )
+    inside &= rest == 0
+    gathered = _volumes(x).gather(-1, _volumes(indices * inside)).reshape(indices.shape)
+    return [gathered.where(inside, 0)]
+
+
+_GRADIENT = Gradient(_adaptive_max_pool3d_grad, "x", "grad_values", _jvp)
+_adaptive_max_pool3d.torch = TorchRules(
+    Derivative(_GRADIENT, "values", given=lambda call: {"input_shape": list(call.x.shape)}),
+    vmap=[AsClouds("x", 4)],
+)
+_adaptive_max_pool3d_grad.torch = TorchRules(
+    _GRADIENT, vmap=[AsClouds("indices", 4, shape_grows("input_shape"))]
+)

@@ -1,39 +1,24 @@
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from pointkit._calls.arguments import flag, index_check, index_dtype_name, is_sequence, size
-from pointkit._calls.description import DTYPES, Array, OptionalCounts, Outputs
-from pointkit._calls.operator import operator
-from pointkit._ops.absolute import from_the_top
+from pointkit._calls.arguments import is_sequence, size
+from pointkit._calls.derivatives import Call
+from pointkit._calls.description import TorchRules
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, OptionalCounts
+from pointkit._calls.vmap import AsClouds, Form
+from pointkit._errors import argument_error
 
-
-@operator("idx")
-def _farthest_point_sample(
-    points: Array,
-    counts: OptionalCounts,
-    k: int,
-    each_k: list[int],
-    start: int,
-    each_start: list[int],
-    check_indices: bool | None,
-    index_dtype: str,
-    distinct: bool = False,
-) -> Outputs:
-    if points.ndim == 3:
-        shape: tuple[int, ...] = (points.shape[0], max(each_k, default=k))
-    else:
-        shape = (sum(each_k) if each_k else k * (1 if counts is None else math.prod(counts.shape)),)
-    return [(shape, DTYPES[index_dtype])]
+_farthest_point_sample = Operator("farthest_point_sample")
 
 
 def _one_or_each(name: str, value: Any, clouds: Any) -> tuple[int, list[int]]:
     if is_sequence(value):
         if len(value) == 0 and len(clouds) > 0:  # further on, an empty list stands for none
-            raise ValueError(f"farthest_point_sample: {name} is empty")
-        return 0, [size("farthest_point_sample", name, number) for number in value]
+            raise argument_error(ValueError, "farthest_point_sample", name, "is empty")
+        return 0, [size("farthest_point_sample", name, each) for each in value]
     return size("farthest_point_sample", name, value), []
 
 
@@ -66,23 +51,15 @@ def farthest_point_sample(
     Returns:
         Indices, (k,) for one cloud, (B, max k) for a 3-D batch, and (sum of k,) for stacked clouds.
     """
-    name = "farthest_point_sample"
-    check, dtype = (
-        index_check(name, check_indices),
-        index_dtype_name(name, "index_dtype", index_dtype),
-    )
     clouds = points if counts is None else counts
-    one_k, each_k = _one_or_each("k", k, clouds)
-    (idx,) = _farthest_point_sample.run(
-        points,
-        counts,
-        one_k,
-        each_k,
-        *_one_or_each("start", start, clouds),
-        check,
-        dtype,
-        flag(name, "distinct", distinct),
-    )
-    if flag(name, "absolute", absolute) and counts is not None:
-        return from_the_top(idx, each_k or [one_k] * len(counts), points, counts)
-    return idx
+    samples = *_one_or_each("k", k, clouds), *_one_or_each("start", start, clouds)
+    return _farthest_point_sample(
+        points, counts, *samples, check_indices, index_dtype, distinct, absolute
+    )[0]
+
+
+def _for_more_clouds(call: Call, examples: int, _: Form) -> dict[str, Any]:
+    return {"each_k": list(call.each_k) * examples, "each_start": list(call.each_start) * examples}
+
+
+_farthest_point_sample.torch = TorchRules(vmap=[AsClouds("points", 2, _for_more_clouds)])

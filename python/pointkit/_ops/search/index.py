@@ -5,20 +5,32 @@ from typing import Any
 import numpy as np
 
 from pointkit import _core
-from pointkit._calls.arrays import packed
-from pointkit._calls.description import Array, OptionalCounts, Outputs, is_tensor
-from pointkit._calls.operator import operator
+from pointkit._calls import arrays
+from pointkit._calls.description import Description
+from pointkit._calls.types import Array, OptionalCounts, is_tensor
+from pointkit._errors import error
 
-NO_INDEX = 0
-
-
-@operator("")
-def _Index(points: Array, counts: OptionalCounts, key: int) -> Outputs:
-    return []
+_NO_INDEX = 0
 
 
-def _snapshot(name: str, value: Any, kind: str) -> Any:
-    return value.clone() if is_tensor(value) else np.array(packed(_Index, name, value, kind))
+class _Builder:
+    """In the place of an operator's kernel, so that arrays and tensors come to it the same way."""
+
+    public_name, outputs, finds_rows = "Index", (), False
+    parameters = ("points", "array"), ("counts", "counts", "", True), ("key", "index_key")
+
+    def are_ready(self, _: Any) -> bool:
+        return False
+
+    def run(self, handles: tuple[Any, ...], _: Any, runtime: Any) -> None:
+        _core.build_index(*handles, runtime)
+
+
+_BUILD = Description("Index", _Builder())
+
+
+def _snapshot(name: str, value: Any) -> Any:
+    return value.clone() if is_tensor(value) else np.array(arrays.packed(_BUILD, name, value))
 
 
 class Index:
@@ -37,17 +49,17 @@ class Index:
             raise ValueError(
                 "Index: points require a gradient, but an Index is constant; detach them"
             )
-        self._points = _snapshot("points", points, "array")
-        self._counts = None if counts is None else _snapshot("counts", counts, "counts")
+        self._points = _snapshot("points", points)
+        self._counts = None if counts is None else _snapshot("counts", counts)
         # Random, so that a key in an exported program never meets the Index of another process.
         self._key = int.from_bytes(os.urandom(7), "little") + 1
         weakref.finalize(self, _core.drop_index, self._key).atexit = False
         if is_tensor(points):
-            from pointkit._calls.torch_call import call_directly
+            from pointkit._calls.torch.call import call_directly
 
-            call_directly(_Index, (self._points, self._counts, self._key))
+            call_directly(_BUILD, (self._points, self._counts, self._key))
         else:
-            _Index.run(self._points, self._counts, self._key)
+            arrays.call(_BUILD, (self._points, self._counts, self._key))
 
     def __repr__(self) -> str:
         return f"Index({tuple(self._points.shape)}, {self._points.dtype})"
@@ -63,9 +75,16 @@ class Index:
 
 
 def searched(function: str, points: Any, counts_name: str, counts: Any) -> tuple[Any, Any, int]:
-    """The points, their counts, and the key under which the bindings keep their Index."""
+    """The points, their counts, and the key under which the core keeps their Index."""
     if not isinstance(points, Index):
-        return points, counts, NO_INDEX
+        return points, counts, _NO_INDEX
     if counts is not None:
-        raise ValueError(f"{function}: an Index has its own counts; leave out {counts_name}")
+        raise error(
+            ValueError, function, "an Index has its own counts; leave out ", counts_name, ""
+        )
     return points._points, points._counts, points._key
+
+
+def without_index(call: Any, *_: Any) -> dict[str, Any]:
+    """For vmap: an Index holds the clouds of one example."""
+    return {"index_key": _NO_INDEX} if hasattr(call, "index_key") else {}

@@ -1,120 +1,30 @@
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.arguments import (
-    choice,
-    flag,
-    index_check,
-    index_dtype_name,
-    norm_order,
-    number,
-    size,
-)
-from pointkit._calls.description import (
-    DTYPES,
-    Array,
-    Indices,
-    OptionalCounts,
-    Outputs,
-    distance_dtype,
-    gradients,
-)
-from pointkit._calls.operator import Operator, operator
-from pointkit._ops.absolute import from_the_top
-from pointkit._ops.search.index import Index, searched
+from pointkit._calls.derivatives import Call, Derivative, Gradient, Tangent
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, Indices, OptionalCounts, Tensor
+from pointkit._calls.vmap import AsClouds, as_queries
+from pointkit._ops.search.distances import Distances, gradient_if_squared
+from pointkit._ops.search.index import Index, searched, without_index
 
-_ORDERS = ("index", "nearest")
+_knn = Operator("knn")
+_ball_query = Operator("ball_query")
+_knn_grad = Operator("knn_grad")
 
 
+@result
 class Neighbours(NamedTuple):
     dist: Array
     idx: Array
 
 
+@result
 class NeighbourGradients(NamedTuple):
     grad_query: Array
     grad_points: Array
-
-
-def _neighbours(query: Array, points: Array, k: int, index_dtype: str) -> Outputs:
-    shape = (*query.shape[:-1], k)
-    return [(shape, distance_dtype(query, points)), (shape, DTYPES[index_dtype])]
-
-
-@operator("dist idx")
-def _knn(
-    query: Array,
-    points: Array,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    index_key: int,
-    check_indices: bool | None,
-    index_dtype: str,
-    k: int,
-    norm: int,
-) -> Outputs:
-    return _neighbours(query, points, k, index_dtype)
-
-
-@operator("dist idx")
-def _ball_query(
-    query: Array,
-    points: Array,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    index_key: int,
-    check_indices: bool | None,
-    index_dtype: str,
-    k: int,
-    radius: float,
-    min_radius: float,
-    order: Annotated[int, _ORDERS],
-    keeps_centre: bool,
-) -> Outputs:
-    return _neighbours(query, points, k, index_dtype)
-
-
-@operator("grad_query grad_points")
-def _knn_grad(
-    query: Array,
-    points: Array,
-    query_counts: OptionalCounts,
-    point_counts: OptionalCounts,
-    idx: Indices,
-    grad_dist: Array,
-    norm: int,
-    check_indices: bool | None,
-    for_query: bool,
-    for_points: bool,
-) -> Outputs:
-    return gradients((query, for_query), (points, for_points))
-
-
-def _search(
-    search: Operator,
-    query: Array,
-    points: Any,
-    k: Any,
-    query_counts: Any,
-    point_counts: Any,
-    absolute: Any,
-    index_dtype: Any,
-    check_indices: Any,
-    *options: Any,
-) -> Neighbours:
-    name = search.name
-    cloud, counts, key = searched(name, points, "point_counts", point_counts)
-    check, dtype = (
-        index_check(name, check_indices),
-        index_dtype_name(name, "index_dtype", index_dtype),
-    )
-    dist, idx = search.run(
-        query, cloud, query_counts, counts, key, check, dtype, size(name, "k", k), *options
-    )
-    if flag(name, "absolute", absolute):
-        idx = from_the_top(idx, query_counts, cloud, counts)
-    return Neighbours(dist, idx)
 
 
 def knn(
@@ -144,18 +54,9 @@ def knn(
         `dist` and `idx`, (..., M, k). The index is -1 for a spare slot (distance +inf), for a query
         that is not finite (NaN), and for padding (0).
     """
-    return _search(
-        _knn,
-        query,
-        points,
-        k,
-        query_counts,
-        point_counts,
-        absolute,
-        index_dtype,
-        check_indices,
-        norm_order("knn", norm),
-    )
+    cloud, counts, key = searched("knn", points, "point_counts", point_counts)
+    clouds = query, cloud, query_counts, counts, key
+    return Neighbours(*_knn(*clouds, check_indices, index_dtype, k, norm, absolute))
 
 
 def ball_query(
@@ -182,22 +83,12 @@ def ball_query(
 
     The other arguments, and the results, are those of `knn`.
     """
-    name = "ball_query"
-    ball = number(name, "radius", radius), number(name, "min_radius", min_radius)
-    return _search(
-        _ball_query,
-        query,
-        points,
-        k,
-        query_counts,
-        point_counts,
-        absolute,
-        index_dtype,
-        check_indices,
-        *ball,
-        choice(name, "order", order, _ORDERS),
-        flag(name, "keeps_centre", keeps_centre),
+    cloud, counts, key = searched("ball_query", points, "point_counts", point_counts)
+    clouds, ball = (
+        (query, cloud, query_counts, counts, key),
+        (radius, min_radius, order, keeps_centre),
     )
+    return Neighbours(*_ball_query(*clouds, check_indices, index_dtype, k, *ball, absolute))
 
 
 def knn_grad(
@@ -222,6 +113,36 @@ def knn_grad(
     Returns:
         `grad_query` and `grad_points`.
     """
-    options = norm_order("knn_grad", norm), index_check("knn_grad", check_indices)
     clouds = query, points, query_counts, point_counts
-    return NeighbourGradients(*_knn_grad.run(*clouds, idx, grad_dist, *options, True, True))
+    return NeighbourGradients(*_knn_grad(*clouds, idx, grad_dist, norm, check_indices, True, True))
+
+
+def _jvp(call: Call, query: Tangent, points: Tangent) -> list[Tensor]:
+    distances = Distances(call.query, call.points, call.idx, call.query_counts, call.point_counts)
+    return [distances.change(query, points, call.norm)]
+
+
+def _for_the_gradient(call: Call) -> dict[str, Any]:
+    """To absolute indices, a stack is one cloud."""
+    is_one_cloud = call.absolute and call.points.ndim == 2
+    return {"norm": getattr(call, "norm", 2)} | (
+        {"query_counts": None, "point_counts": None} if is_one_cloud else {}
+    )
+
+
+_GRADIENT = Gradient(
+    _knn_grad, "query points", "grad_dist", _jvp, gradient_if_squared(_knn_grad, "query points")
+)
+_knn.torch = _ball_query.torch = TorchRules(
+    Derivative(
+        _GRADIENT,
+        "dist",
+        given=_for_the_gradient,
+        # Such a query has no neighbour and so no term, but a gradient scaler must see it.
+        non_finite=lambda call: {"query": call.dist[..., :1].isnan().any(-1, keepdim=True)},
+    ),
+    vmap=[as_queries("query"), AsClouds("query", 2, without_index)],
+)
+_knn_grad.torch = TorchRules(
+    _GRADIENT, vmap=[as_queries("query idx grad_dist", unless="for_points"), AsClouds("query")]
+)

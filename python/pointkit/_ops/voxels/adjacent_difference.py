@@ -2,14 +2,10 @@ from typing import Any
 
 import numpy as np
 
-from pointkit._calls.arguments import index_dtype_name
-from pointkit._calls.description import DTYPES, Array, Outputs
-from pointkit._calls.operator import operator
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array
 
-
-@operator("flags")
-def _adjacent_difference(x: Array, dtype: str) -> Outputs:
-    return [(x.shape, DTYPES[dtype])]
+_adjacent_difference = Operator("adjacent_difference")
 
 
 def adjacent_difference(x: Array, *, dtype: Any = np.int32) -> Array:
@@ -24,4 +20,4 @@ def adjacent_difference(x: Array, *, dtype: Any = np.int32) -> Array:
     Returns:
         Zeros and ones in the shape of `x`. Their running sum numbers the runs of equal values.
     """
-    return _adjacent_difference.run(x, index_dtype_name("adjacent_difference", "dtype", dtype))[0]
+    return _adjacent_difference(x, dtype)[0]

@@ -1,42 +1,22 @@
-from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.arguments import choice, index_dtype_name
-from pointkit._calls.description import DTYPES, Array, FoundSize, Indices, Outputs
-from pointkit._calls.operator import operator
-from pointkit._ops.reductions import MAX, MEAN, MIN, REDUCTIONS, Reduction
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, Indices
+from pointkit._calls.vmap import as_channels
+from pointkit._ops.reductions import Reduction
+from pointkit._ops.voxels.scatter import merged_by
+
+_coalesce = Operator("coalesce")
 
 
+@result
 class Coalesced(NamedTuple):
     indices: Array
     values: Array
     inverse: Array
-
-
-def winners(merged_shape: Sequence[int], reduce: int) -> tuple[Sequence[int], Any]:
-    """The entries that maxima and minima come from, for their gradient."""
-    return merged_shape if reduce in (MAX, MIN) else (0,), DTYPES["int32"]
-
-
-@operator("new_values new_indices inverse sizes winners")
-def _coalesce(
-    indices: Indices,
-    values: Array,
-    reduce: Annotated[int, REDUCTIONS],
-    extents: list[int] | None,
-    index_dtype: str,
-    rows: FoundSize,
-) -> Outputs:
-    merged, dtype = (rows, *values.shape[1:]), DTYPES[index_dtype]
-    return [
-        (merged, values.dtype),
-        ((rows, *indices.shape[1:]), dtype),
-        (indices.shape[:1], dtype),
-        ((rows if reduce == MEAN else 0,), dtype),
-        winners(merged, reduce),
-    ]
 
 
 def coalesce(
@@ -54,11 +34,12 @@ def coalesce(
         `indices` (U, m), ascending with the first column the most significant; `values` (U, ...);
         and `inverse` (n,), each entry's row in them.
     """
-    merged, coordinates, inverse, _, _ = _coalesce.run(
-        indices,
-        values,
-        choice("coalesce", "reduce", reduce, REDUCTIONS),
-        None,
-        index_dtype_name("coalesce", "index_dtype", index_dtype),
-    )
+    merged, coordinates, inverse, _, _ = _coalesce(indices, values, reduce, None, index_dtype)
     return Coalesced(coordinates, merged, inverse)
+
+
+_coalesce.torch = TorchRules(
+    merged_by("inverse", "new_values"),
+    vmap=[as_channels("values", "new_values winners")],
+    sums="values",
+)

@@ -2,34 +2,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.arguments import index_check, index_dtype_name, size
-from pointkit._calls.description import DTYPES, Array, Indices, Outputs
-from pointkit._calls.operator import operator
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, Indices, torch
+from pointkit._calls.vmap import as_channels
+from pointkit._ops.voxels.scatter import merged_by
+
+_coalesce_sparse = Operator("coalesce_sparse")
 
 
+@result
 class SparseEntries(NamedTuple):
     indices: Array
     values: Array
-
-
-@operator("new_values new_indices")
-def _coalesce_sparse(
-    unique_len: int,
-    unique_indices: Indices,
-    indices: Indices,
-    values: Array,
-    check_indices: bool | None,
-    index_dtype: str,
-) -> Outputs:
-    # Sizes from transposed arrays could exhaust memory before the core names the mistake.
-    rows = unique_len if indices.shape[:1] == values.shape[:1] == unique_indices.shape else 0
-    return [
-        (
-            (rows, *values.shape[1:]),
-            values.dtype,
-        ),  # first, or torch.library.opcheck adds it to an int
-        ((rows, *indices.shape[1:2]), DTYPES[index_dtype]),
-    ]
 
 
 def coalesce_sparse(
@@ -57,13 +42,21 @@ def coalesce_sparse(
         `indices` (U, m), each row's from its first entry, and `values` (U, ...). A row without
         entries has coordinates -1 and values 0.
     """
-    name = "coalesce_sparse"
-    new_values, new_indices = _coalesce_sparse.run(
-        size(name, "unique_len", unique_len),
-        unique_indices,
-        indices,
-        values,
-        index_check(name, check_indices),
-        index_dtype_name(name, "index_dtype", index_dtype),
+    new_values, new_indices = _coalesce_sparse(
+        unique_len, unique_indices, indices, values, check_indices, index_dtype
     )
     return SparseEntries(new_indices, new_values)
+
+
+def _narrows_coordinates(*arguments: Any) -> bool:
+    """The host then checks that they fit."""
+    _, _, indices, *_, index_dtype = arguments
+    return bool(indices.dtype == torch.int64 and index_dtype == "int32")
+
+
+_coalesce_sparse.torch = TorchRules(
+    merged_by("unique_indices", "new_values"),
+    vmap=[as_channels("values", "new_values")],
+    sums="values",
+    synchronizes=_narrows_coordinates,
+)

@@ -1,56 +1,43 @@
 import math
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls import arguments
-from pointkit._calls.description import (
-    DTYPES,
+from pointkit._calls.arguments import (
+    flag,
+    index_dtype_name,
+)
+from pointkit._calls.derivatives import (
+    Call,
+    Derivative,
+    Gradient,
+    run,
+)
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import (
     Array,
     Indices,
     OptionalArray,
-    OptionalIndices,
-    Outputs,
+    Tensor,
     is_tensor,
     shape_of,
+    torch,
 )
-from pointkit._calls.operator import operator
-from pointkit._ops.reductions import MAX, MEAN, MIN, REDUCTIONS, SUM, Reduction
+from pointkit._calls.vmap import (
+    as_channels,
+)
+from pointkit._errors import argument_error, error
+from pointkit._ops.reductions import MAX, MEAN, MIN, SUM, Reduction
+
+_scatter = Operator("scatter")
+_scatter_grad = Operator("scatter_grad")
 
 
+@result
 class Scattered(NamedTuple):
     y: Array
     winners: Array
-
-
-@operator("y winners sizes")
-def _scatter(
-    values: Array,
-    idx: Indices,
-    size: int,
-    reduce: Annotated[int, REDUCTIONS],
-    is_sorted: bool,
-    index_dtype: str,
-    check_indices: bool | None,
-) -> Outputs:
-    shape = (size, *values.shape[1:])
-    return [
-        (shape, values.dtype),
-        (shape if reduce in (MAX, MIN) else (0,), DTYPES[index_dtype]),
-        ((size if reduce == MEAN else 0,), DTYPES["int32"]),
-    ]
-
-
-@operator("grad_values")
-def _scatter_grad(
-    grad_y: Array,
-    idx: Indices,
-    reduce: Annotated[int, REDUCTIONS],
-    winners: OptionalIndices,
-    sizes: OptionalIndices,
-    check_indices: bool | None,
-) -> Outputs:
-    return [((*idx.shape, *grad_y.shape[1:]), grad_y.dtype)]
 
 
 def scatter(
@@ -80,19 +67,17 @@ def scatter(
     Returns:
         `y`, (size, ...) in the dtype of `values`; or `y` and `winners`, of the same shape.
     """
-    name = "scatter"
-    reduction = arguments.choice(name, "reduce", reduce, REDUCTIONS)
-    dtype = arguments.index_dtype_name(name, "index_dtype", index_dtype)
-    if arguments.flag(name, "return_winners", return_winners) and reduction not in (MAX, MIN):
-        raise ValueError(f"{name}: only 'max' and 'min' have winners, but reduce is {reduce!r}")
-    y, winners, _ = _scatter.run(
-        values,
-        idx,
-        arguments.size(name, "size", size),
-        reduction,
-        arguments.flag(name, "is_sorted", is_sorted),
-        dtype if return_winners else "int32",
-        arguments.index_check(name, check_indices),
+    dtype = index_dtype_name("scatter", "index_dtype", index_dtype)
+    if flag("scatter", "return_winners", return_winners) and reduce in ("sum", "mean"):
+        raise error(
+            ValueError,
+            "scatter",
+            "only 'max' and 'min' have winners, but ",
+            "reduce",
+            f" is {reduce!r}",
+        )
+    y, winners, _ = _scatter(
+        values, idx, size, reduce, is_sorted, dtype if return_winners else "int32", check_indices
     )
     return Scattered(y, winners) if return_winners else y
 
@@ -123,21 +108,59 @@ def scatter_grad(
         (n, ...), in the dtype of `grad_y`.
     """
     name = "scatter_grad"
-    reduction = arguments.choice(name, "reduce", reduce, REDUCTIONS)
-    check = arguments.index_check(name, check_indices)
-    if reduction == SUM:
-        return _scatter_grad.run(grad_y, idx, SUM, None, None, check)[0]
+    if _scatter_grad.checked(grad_y, idx, reduce, None, None, check_indices)[2] == SUM:
+        return _scatter_grad(grad_y, idx, reduce, None, None, check_indices)[0]
     if values is None:
-        raise ValueError(f"{name}: reduce={reduce!r} needs the values that were merged")
+        raise error(
+            ValueError, name, "", "reduce", f"={reduce!r} needs the values that were merged"
+        )
     merged, given, entries = shape_of(grad_y), shape_of(values), shape_of(idx)
     if len(merged) == 0 or given != (*entries, *merged[1:]):
-        raise ValueError(
-            f"{name}: values must have a row like those of grad_y, {merged}, for each entry of "
-            f"idx, {entries}, but has shape {given}"
+        reason = (
+            f"must have a row like those of grad_y, {merged}, for each entry of idx, {entries}, "
+            f"but has shape {given}"
         )
+        raise argument_error(ValueError, name, "values", reason)
     rows = values, idx
     if len(entries) > 1:  # of a padded batch
         rows = _flat(values, len(entries)), _flat(idx, len(entries))
-    _, winners, sizes = _scatter.run_for(name, *rows, merged[0], reduction, False, "int32", False)
-    needed = (None, sizes) if reduction == MEAN else (winners, None)
-    return _scatter_grad.run(grad_y, idx, reduction, *needed, check)[0]
+    _, winners, counts = _scatter.call_for(name, *rows, merged[0], reduce, False, "int32", False)
+    needed = (None, counts) if reduce == "mean" else (winners, None)
+    return _scatter_grad(grad_y, idx, reduce, *needed, check_indices)[0]
+
+
+UNSORTED = {"is_sorted": False, "index_dtype": "int32"}
+
+
+def _jvp(call: Call, values: Tensor) -> list[Tensor]:
+    rows, *trailing = call.cotangent_shapes[0]
+    idx = call.idx.reshape(call.idx.numel())
+    values = values.reshape(idx.numel(), *trailing)
+    if call.winners is None:
+        return [run(_scatter, call, values=values, idx=idx, size=rows, **UNSORTED)[0]]
+    with_none = torch.cat([values.new_zeros((1, *trailing)), values])
+    return [with_none.gather(0, call.winners.long() + 1)]
+
+
+_GRADIENT = Gradient(_scatter_grad, "values", "grad_y", _jvp)
+
+
+def merged_by(idx: str, output: str, operand: str = "values") -> Derivative:
+    """For an operator that merges entries into the rows `idx`, and sums unless it has `reduce`."""
+
+    def given(call: Call) -> dict[str, Any]:
+        reduce = getattr(call, "reduce", SUM)
+        return {
+            "idx": getattr(call, idx),
+            "reduce": reduce,
+            "winners": call.winners if reduce in (MAX, MIN) else None,
+            "sizes": call.sizes if reduce == MEAN else None,
+        }
+
+    return Derivative(_GRADIENT, output, operands=operand, given=given)
+
+
+_scatter.torch = TorchRules(
+    merged_by("idx", "y"), vmap=[as_channels("values", "y winners")], sums="values"
+)
+_scatter_grad.torch = TorchRules(_GRADIENT, vmap=[as_channels("grad_y winners", "grad_values")])

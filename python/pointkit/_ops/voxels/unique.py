@@ -2,36 +2,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.arguments import index_dtype_name
-from pointkit._calls.description import DTYPES, Array, FoundSize, Outputs
-from pointkit._calls.operator import operator
+from pointkit._calls.derivatives import Call, Derivative, Gradient
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array
+from pointkit._ops.reductions import SUM
+from pointkit._ops.voxels.scatter import UNSORTED, _scatter
+
+_unique = Operator("unique")
+_unique_consecutive = Operator("unique_consecutive")
 
 
+@result
 class Unique(NamedTuple):
     values: Array
     inverse: Array
     counts: Array
     first: Array
-
-
-def _distinct(x: Array, index_dtype: str, rows: int) -> Outputs:
-    dtype = DTYPES[index_dtype]
-    return [
-        ((rows, *x.shape[1:]), x.dtype),
-        (x.shape[:1], dtype),
-        ((rows,), dtype),
-        ((rows,), dtype),
-    ]
-
-
-@operator("values inverse counts first")
-def _unique(x: Array, index_dtype: str, rows: FoundSize) -> Outputs:
-    return _distinct(x, index_dtype, rows)
-
-
-@operator("values inverse counts first")
-def _unique_consecutive(x: Array, index_dtype: str, rows: FoundSize) -> Outputs:
-    return _distinct(x, index_dtype, rows)
 
 
 def unique(x: Array, *, index_dtype: Any = np.int64) -> Unique:
@@ -45,10 +32,19 @@ def unique(x: Array, *, index_dtype: Any = np.int64) -> Unique:
         `values`, (U,) or (U, m); `inverse`, (n,), with `values[inverse] == x`; and each value's
         `counts` and `first` position, (U,).
     """
-    return Unique(*_unique.run(x, index_dtype_name("unique", "index_dtype", index_dtype)))
+    return Unique(*_unique(x, index_dtype))
 
 
 def unique_consecutive(x: Array, *, index_dtype: Any = np.int64) -> Unique:
     """As `unique`, but it merges only neighbours, and keeps their order."""
-    dtype = index_dtype_name("unique_consecutive", "index_dtype", index_dtype)
-    return Unique(*_unique_consecutive.run(x, dtype))
+    return Unique(*_unique_consecutive(x, index_dtype))
+
+
+def _first_positions(call: Call) -> dict[str, Any]:
+    return {"idx": call.first, "size": call.x.shape[0], "reduce": SUM, **UNSORTED}
+
+
+_GRADIENT = Gradient(_scatter, "x", "values", lambda call, x: [x.index_select(0, call.idx)])
+_unique.torch = _unique_consecutive.torch = TorchRules(
+    Derivative(_GRADIENT, "values", given=_first_positions)
+)

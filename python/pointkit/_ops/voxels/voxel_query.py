@@ -3,24 +3,14 @@ from typing import Any
 
 import numpy as np
 
-from pointkit._calls.arguments import index_check, index_dtype_name, number, size, sizes
-from pointkit._calls.description import DTYPES, Array, Indices, Outputs
-from pointkit._calls.operator import operator
+from pointkit._calls.arguments import sizes
+from pointkit._calls.description import TorchRules
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, Indices
+from pointkit._calls.vmap import as_queries
 
-
-@operator("idx")
-def _voxel_query(
-    query: Array,
-    points: Array,
-    cells: Indices,
-    grid: Indices,
-    reach: list[int],
-    radius: float,
-    k: int,
-    index_dtype: str,
-    check_indices: bool | None,
-) -> Outputs:
-    return [((*query.shape[:1], k), DTYPES[index_dtype])]
+_voxel_query = Operator("voxel_query")
+_voxel_query.torch = TorchRules(vmap=[as_queries("query cells")])
 
 
 def voxel_query(
@@ -50,15 +40,7 @@ def voxel_query(
     Returns:
         (M, k) rows of `points`, with -1 in spare slots.
     """
-    name = "voxel_query"
-    return _voxel_query.run(
-        query,
-        points,
-        cells,
-        grid,
-        sizes(name, "reach", reach, 3),
-        number(name, "radius", radius),
-        size(name, "k", k),
-        index_dtype_name(name, "index_dtype", index_dtype),
-        index_check(name, check_indices),
-    )[0]
+    window = sizes("voxel_query", "reach", reach, 3)
+    return _voxel_query(query, points, cells, grid, window, radius, k, index_dtype, check_indices)[
+        0
+    ]

@@ -1,29 +1,22 @@
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointkit._calls.arguments import (
-    choice,
-    flag,
-    index_check,
-    index_dtype_name,
-    numbers,
-    per_axis,
-    size,
-)
-from pointkit._calls.description import (
-    DTYPES,
-    Array,
-    FoundSize,
-    OptionalArray,
-    OptionalCounts,
-    Outputs,
-)
-from pointkit._calls.operator import operator
-from pointkit._ops.reductions import REDUCTIONS, Reduction
-from pointkit._ops.voxels.coalesce import winners
+from pointkit._calls.arguments import numbers, per_axis
+from pointkit._calls.derivatives import Refusal
+from pointkit._calls.description import TorchRules, result
+from pointkit._calls.operator import Operator
+from pointkit._calls.types import Array, OptionalArray, OptionalCounts
+from pointkit._calls.vmap import AsClouds, as_channels
+from pointkit._ops.reductions import Reduction
+from pointkit._ops.voxels.scatter import merged_by
+
+_voxelize = Operator("voxelize")
+_hard_voxelize = Operator("hard_voxelize")
+_voxel_cells = Operator("voxel_cells")
 
 
+@result
 class Voxels(NamedTuple):
     coords: Array
     features: Array
@@ -31,66 +24,16 @@ class Voxels(NamedTuple):
     num_points: Array
 
 
+@result
 class HardVoxels(NamedTuple):
     voxels: Array
     coords: Array
     num_points: Array
 
 
-def _coords_shape(points: Array, counts: OptionalCounts, rows: int) -> tuple[int, int]:
-    return rows, 3 if points.ndim == 2 and counts is None else 4
-
-
-@operator("new_features coords inverse sizes winners")
-def _voxelize(
-    points: Array,
-    counts: OptionalCounts,
-    voxel_size: list[float],
-    bounds: list[float] | None,
-    check_indices: bool | None,
-    index_dtype: str,
-    features: Array,
-    reduce: Annotated[int, REDUCTIONS],
-    rows: FoundSize,
-) -> Outputs:
-    merged, dtype = (rows, *features.shape[points.ndim - 1 :]), DTYPES[index_dtype]
-    return [
-        (merged, features.dtype),
-        (_coords_shape(points, counts, rows), dtype),
-        (points.shape[:-1], dtype),
-        ((rows,), dtype),
-        winners(merged, reduce),
-    ]
-
-
-@operator("voxels coords num_points")
-def _hard_voxelize(
-    points: Array,
-    counts: OptionalCounts,
-    voxel_size: list[float],
-    bounds: list[float],
-    check_indices: bool | None,
-    index_dtype: str,
-    max_points: int,
-    max_voxels: int,
-    rows: FoundSize,
-) -> Outputs:
-    return [
-        ((rows, max_points, *points.shape[-1:]), points.dtype),
-        (_coords_shape(points, counts, rows), DTYPES[index_dtype]),
-        ((rows,), DTYPES[index_dtype]),
-    ]
-
-
-@operator("cells")
-def _voxel_cells(
-    points: Array, voxel_size: list[float], bounds: list[float], zyx: bool, index_dtype: str
-) -> Outputs:
-    return [((*points.shape[:-1], 3), DTYPES[index_dtype])]
-
-
-def _bounds(function: str, value: Any) -> list[float]:
-    return numbers(function, "bounds", value, 6, "six numbers: three minima, then three maxima")
+def _grid(function: str, voxel_size: Any, bounds: Any) -> tuple[list[float], list[float]]:
+    six = "six numbers: three minima, then three maxima"
+    return per_axis(function, "voxel_size", voxel_size), numbers(function, "bounds", bounds, 6, six)
 
 
 def voxelize(
@@ -120,16 +63,19 @@ def voxelize(
         `coords` (V, 3), ascending, or (V, 4) with the cloud's number first; `features` (V, ...);
         `inverse`, each point's voxel or -1; and `num_points` (V,).
     """
-    name = "voxelize"
-    merged, coords, inverse, num_points, _ = _voxelize.run(
+    grid = (
+        (per_axis("voxelize", "voxel_size", voxel_size), None)
+        if bounds is None
+        else _grid("voxelize", voxel_size, bounds)
+    )
+    merged, coords, inverse, num_points, _ = _voxelize(
         points,
         counts,
-        per_axis(name, "voxel_size", voxel_size),
-        None if bounds is None else _bounds(name, bounds),
-        index_check(name, check_indices),
-        index_dtype_name(name, "index_dtype", index_dtype),
+        *grid,
+        check_indices,
+        index_dtype,
         points if features is None else features,
-        choice(name, "reduce", reduce, REDUCTIONS),
+        reduce,
     )
     return Voxels(coords, merged, inverse, num_points)
 
@@ -152,18 +98,9 @@ def hard_voxelize(
     Returns:
         `voxels` (V, max_points, F), filled up with zeros; `coords`; and `num_points` (V,).
     """
-    name = "hard_voxelize"
+    grid = _grid("hard_voxelize", voxel_size, bounds)
     return HardVoxels(
-        *_hard_voxelize.run(
-            points,
-            counts,
-            per_axis(name, "voxel_size", voxel_size),
-            _bounds(name, bounds),
-            index_check(name, check_indices),
-            index_dtype_name(name, "index_dtype", index_dtype),
-            size(name, "max_points", max_points),
-            size(name, "max_voxels", max_voxels),
-        )
+        *_hard_voxelize(points, counts, *grid, check_indices, index_dtype, max_points, max_voxels)
     )
 
 
@@ -174,11 +111,16 @@ def voxel_cells(
 
     Nothing is sorted or merged. With `zyx` the axes come in that order, as detectors want them.
     """
-    name = "voxel_cells"
-    return _voxel_cells.run(
-        points,
-        per_axis(name, "voxel_size", voxel_size),
-        _bounds(name, bounds),
-        flag(name, "zyx", zyx),
-        index_dtype_name(name, "index_dtype", index_dtype),
-    )[0]
+    return _voxel_cells(points, *_grid("voxel_cells", voxel_size, bounds), zyx, index_dtype)[0]
+
+
+# The points are no operand: a point's cell does not change under a small move.
+_voxelize.torch = TorchRules(
+    merged_by("inverse", "new_features", "features"),
+    vmap=[as_channels("features", "new_features winners")],
+    sums="features",
+)
+_hard_voxelize.torch = TorchRules(
+    Refusal("voxels", "hard_voxelize has no derivative, so detach its input")
+)
+_voxel_cells.torch = TorchRules(vmap=[AsClouds("points")])

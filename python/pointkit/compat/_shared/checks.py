@@ -1,14 +1,13 @@
 import torch
 from torch import Tensor
 
+from pointkit._calls.torch.private import unwrapped
+from pointkit._errors import argument_error
 
-def to_look_at(tensor: Tensor) -> Tensor:
+
+def readable(tensor: Tensor) -> Tensor:
     """Under vmap no value can be read, so this has those of all the examples."""
-    while not torch.compiler.is_compiling() and torch._C._functorch.is_functorch_wrapped_tensor(
-        tensor
-    ):
-        tensor = torch._C._functorch.get_unwrapped(tensor)
-    return tensor
+    return tensor if torch.compiler.is_compiling() else unwrapped(tensor)
 
 
 def check_batches(function: str, **clouds: Tensor) -> None:
@@ -16,7 +15,9 @@ def check_batches(function: str, **clouds: Tensor) -> None:
     for name, cloud in clouds.items():
         if not isinstance(cloud, Tensor) or cloud.ndim != 3:
             came = tuple(cloud.shape) if isinstance(cloud, Tensor) else type(cloud).__name__
-            raise ValueError(
-                f"{function}: {name} must be a tensor with three axes, the first for the batch, "
-                f"but is {came}"
+            raise argument_error(
+                ValueError,
+                function,
+                name,
+                f"must be a tensor with three axes, the first for the batch, but is {came}",
             )

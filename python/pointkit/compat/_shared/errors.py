@@ -1,9 +1,10 @@
 """Errors in a drop-in's own words."""
 
-import re
 from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
+
+from pointkit._errors import reword
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -27,21 +28,13 @@ def speaks_as(
             try:
                 return function(*arguments, **options)
             except (IndexError, MemoryError, TypeError, ValueError) as error:
-                found = re.fullmatch(r"(\w+): (.*)", str(error), re.DOTALL)
-                # The drop-in's own errors use its words already.
-                if found and _comes_from_below(error, function):
-                    text = re.sub(r"\w+", lambda word: own_names.get(word[0], word[0]), found[2])
-                    speaker = name or (type(arguments[0]) if is_method else function).__name__
-                    error.args = (f"{speaker}: {text}",)
+                reword(
+                    error,
+                    name or (type(arguments[0]) if is_method else function).__name__,
+                    own_names,
+                )
                 raise
 
         return renaming
 
     return decorate
-
-
-def _comes_from_below(error: BaseException, function: Callable[..., object]) -> bool:
-    last = error.__traceback__
-    while last is not None and last.tb_next is not None:
-        last = last.tb_next
-    return last is not None and last.tb_frame.f_code is not function.__code__

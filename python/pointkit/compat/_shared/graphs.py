@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._shared.checks import to_look_at
+from pointkit._errors import error
+from pointkit.compat._shared.checks import readable
 
 _USUAL_BALL = 128
 
@@ -39,7 +40,7 @@ def whole_balls(query: Tensor, points: Tensor, radius: float, most: int, **optio
     k = min(most, _USUAL_BALL)
     while True:
         found = pointkit.ball_query(query, points, radius, k, absolute=True, **options)
-        if k == most or not to_look_at(found.idx[:, -1] >= 0).any():
+        if k == most or not readable(found.idx[:, -1] >= 0).any():
             return found
         k = min(most, 4 * k)
 
@@ -77,9 +78,11 @@ def nearest(x: Tensor, y: Tensor, x_counts: Tensor | None, y_counts: Tensor | No
     """Here `x` asks."""
     counts = _paired(y, x, y_counts, x_counts)
     idx: Tensor = pointkit.knn(_cloud(x), _cloud(y), 1, absolute=True, **counts).idx[:, 0]
-    if to_look_at(idx < 0).any():
-        row = int(to_look_at(idx.argmin()).max())
-        raise ValueError(f"nearest: row {row} of x is not finite, or its cloud in y is empty")
+    if readable(idx < 0).any():
+        row = int(readable(idx.argmin()).max())
+        raise error(
+            ValueError, "nearest", f"row {row} of x is not finite, or its cloud in y is empty"
+        )
     return idx
 
 
@@ -97,10 +100,12 @@ def sample_share(points: Tensor, counts: Tensor, ratio: Any, random_start: bool)
     counts, share = counts.cpu(), torch.as_tensor(ratio).cpu()
     if share.numel() != 1:  # one for each cloud, and perhaps for empty ones after them
         if share.ndim != 1 or len(share) < len(counts):
-            raise ValueError(f"fps: ratio must be one number or {len(counts)}, but is {ratio}")
+            raise error(
+                ValueError, "fps", f"ratio must be one number or {len(counts)}, but is {ratio}"
+            )
         share = share[: len(counts)]
     if not ((share > 0) & (share <= 1)).all():
-        raise ValueError(f"fps: ratio must be above 0 and at most 1, but is {ratio}")
+        raise error(ValueError, "fps", f"ratio must be above 0 and at most 1, but is {ratio}")
     # In float32, as in the originals, where float64 would sometimes round up to one more.
     wanted = (counts.float() * share.float()).ceil().long()
     start = (torch.randint(2**62, counts.shape) % counts.clamp(min=1)) if random_start else 0
@@ -114,18 +119,22 @@ def grid_cluster(
     pos = pos[:, None] if pos.ndim == 1 else pos.flatten(1)
     for name, given in (("size", size), ("start", start), ("end", end)):
         if given is not None and given.numel() != pos.shape[1]:
-            raise ValueError(
-                f"grid_cluster: {name} must have {pos.shape[1]} numbers, but has {given.numel()}"
+            raise error(
+                ValueError,
+                "grid_cluster",
+                f"{name} must have {pos.shape[1]} numbers, but has {given.numel()}",
             )
     if len(pos) == 0:
         return pos.new_zeros(0, dtype=torch.long)
     start, end = pos.amin(0) if start is None else start, pos.amax(0) if end is None else end
-    if not to_look_at(pos.isfinite().all() & (end - start).isfinite().all()).all():
-        raise ValueError("grid_cluster: pos, start and end must be finite")
+    if not readable(pos.isfinite().all() & (end - start).isfinite().all()).all():
+        raise error(ValueError, "grid_cluster", "pos, start and end must be finite")
     cells = ((end - start) / size).long() + 1
-    if not to_look_at((size > 0).all() & (cells.double().prod() < 2.0**63)).all():
-        raise ValueError(
-            f"grid_cluster: size must be positive, and give under 2**63 cells, but is {size}"
+    if not readable((size > 0).all() & (cells.double().prod() < 2.0**63)).all():
+        raise error(
+            ValueError,
+            "grid_cluster",
+            f"size must be positive, and give under 2**63 cells, but is {size}",
         )
     steps = torch.cat([cells.new_ones(1), cells[:-1].cumprod(0)])
     return (((pos - start) / size).long() * steps).sum(1)

@@ -1,5 +1,3 @@
-import operator
-
 import torch
 from torch import Tensor
 
@@ -83,25 +81,9 @@ def furthest_point_sample(points_xyz: Tensor, num_points: int) -> Tensor:
     return sample(points_xyz, num_points)
 
 
+@speaks_as(distances="points_dist", k="num_points")
 def furthest_point_sample_with_dist(points_dist: Tensor, num_points: int) -> Tensor:
     """The same from a table of distances, (B, N, N)."""
-    if points_dist.ndim != 3 or points_dist.shape[1] != points_dist.shape[2]:
-        raise ValueError(
-            "furthest_point_sample_with_dist: points_dist must have shape (B, N, N), but has "
-            f"{tuple(points_dist.shape)}"
-        )
-    table = points_dist.detach()
-    clouds = torch.arange(len(table), device=table.device)
-    wanted = "furthest_point_sample_with_dist: num_points must be an int from 0 to 2**63, but is "
-    try:
-        num_points = operator.index(num_points)
-    except TypeError:
-        raise TypeError(wanted + repr(num_points)) from None
-    if not 0 <= num_points < 2**63:
-        raise ValueError(wanted + repr(num_points))
-    picks = table.new_zeros(num_points, len(table), dtype=torch.long)
-    nearest = torch.where(table.diagonal(0, 1, 2).isnan(), -torch.inf, torch.inf).to(table.dtype)
-    for step in range(1, num_points if table.shape[1] else 0):
-        nearest = nearest.fmin(table[clouds, picks[step - 1]])
-        picks[step] = nearest.argmax(1)
-    return picks.T.contiguous().int()
+    check_batches("furthest_point_sample_with_dist", points_dist=points_dist)
+    idx: Tensor = pointkit.sample_by_distances(points_dist, num_points, index_dtype=torch.int32)
+    return idx.clamp(min=0)

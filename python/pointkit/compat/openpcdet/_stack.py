@@ -5,9 +5,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._shared import checks as _checks
-from pointkit.compat._shared import counts as _counts
-from pointkit.compat._shared import pointnet2 as _pointnet2
+from pointkit.compat._shared import checks as _checks, counts as _counts, pointnet2 as _pointnet2
 from pointkit.compat._shared.errors import speaks_as
 
 BALL_NAMES = {

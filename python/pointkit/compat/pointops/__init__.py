@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._shared import errors as _errors
-from pointkit.compat._shared import graphs as _graphs
+from pointkit._errors import error
+from pointkit.compat._shared import errors as _errors, graphs as _graphs
 
 __all__ = [
     "ball_query",
@@ -49,9 +49,13 @@ def _counts(offset: Tensor) -> Tensor:
 def _counts_of(name: str, offset: Tensor, points: Tensor) -> Tensor:
     counts = _counts(offset)
     if counts.is_cpu and ((counts < 0).any() or counts.sum() != len(points)):
-        raise ValueError(
-            f"pointops: {name} must ascend to the {len(points)} rows of its points; batch2offset "
-            "makes it from a batch vector"
+        raise error(
+            ValueError,
+            "pointops",
+            "",
+            name,
+            f" must ascend to the {len(points)} rows of its points; batch2offset "
+            "makes it from a batch vector",
         )
     return counts
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._shared.checks import check_batches, to_look_at
+from pointkit.compat._shared.checks import check_batches, readable
 from pointkit.compat._shared.counts import is_within
 from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.pytorch3d._ops import nearest, zero_spare
@@ -65,7 +65,7 @@ def _check_reductions(batch: str | None, point: str | None, has_normals: bool) -
 
 def _checked_weights(weights: Tensor, count: int) -> Tensor:
     """Looking at them would wait for a GPU, so there a negative one makes the loss NaN."""
-    if weights.shape != (count,) or (weights.is_cpu and to_look_at(weights < 0).any()):
+    if weights.shape != (count,) or (weights.is_cpu and readable(weights < 0).any()):
         raise ValueError(
             f"{_NAME}: weights must be {count} numbers that are not negative, but are {weights}"
         )
@@ -162,5 +162,5 @@ def chamfer_distance(
         ]
         return loss, _reduced(terms, *reductions)
     # PyTorch3D has zeros in place of None when no cloud has any weight.
-    is_weightless = weights is not None and weights.is_cpu and not to_look_at(weights).any()
+    is_weightless = weights is not None and weights.is_cpu and not readable(weights).any()
     return loss, _reduced(distances, *reductions) if is_weightless else None

@@ -6,8 +6,9 @@ import torch
 from torch import nn
 
 import pointkit
+from pointkit._sparse.maps import at_output_sites, map_for, map_to_invert, per_axis
 from pointkit.compat._shared.errors import speaks_as
-from pointkit.compat.spconv._maps import Kernel, map_for, map_to_invert, moved, per_axis
+from pointkit.compat.spconv._maps import Kernel, SiteMap
 from pointkit.compat.spconv._modules import SiteLayer
 from pointkit.compat.spconv._tensor import SparseConvTensor
 
@@ -101,9 +102,9 @@ class SparseConvolution(SiteLayer):
     def _convolve(self, x: SparseConvTensor) -> SparseConvTensor:
         settings = self.kernel_size, self.stride, self.padding, self.dilation, self.output_padding
         kernel = Kernel(*settings, self.subm, self.transposed)
-        sites = map_for(type(self).__name__, self.indice_key, kernel, x)
+        sites = map_for(SiteMap, type(self).__name__, self.indice_key, kernel, x)
         features = self._multiply(sites.rows_to_read(x.features), sites.idx)
-        return moved(x, features, sites, self.indice_key)
+        return at_output_sites(x, features, sites, self.indice_key)
 
     def _invert(self, x: SparseConvTensor) -> SparseConvTensor:
         sites = map_to_invert(type(self).__name__, self.indice_key, self.kernel_size, x)

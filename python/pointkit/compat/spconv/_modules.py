@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pointkit.compat.spconv._tensor import SparseConvTensor, aligned_features, sparse_add
+from pointkit._sparse.tensor import sparse_add
+from pointkit.compat.spconv._tensor import SparseConvTensor, aligned_features
 
 
 class ConvAlgo(Enum):

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from pointkit._sparse.tensor import sparse_add
 from pointkit.compat.spconv._modules import ConvAlgo
-from pointkit.compat.spconv._tensor import sparse_add
 
 spconv = SimpleNamespace(__version__="2.3.8", ConvAlgo=ConvAlgo)
 tensorview = SimpleNamespace(from_numpy=np.asarray)

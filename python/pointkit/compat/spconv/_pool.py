@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 import pointkit
+from pointkit._sparse.maps import at_output_sites, map_for, per_axis
 from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.spconv._conv import PerAxis
-from pointkit.compat.spconv._maps import Kernel, SiteMap, map_for, moved, per_axis
+from pointkit.compat.spconv._maps import Kernel, SiteMap
 from pointkit.compat.spconv._modules import SiteLayer, SparseModule
 from pointkit.compat.spconv._tensor import SparseConvTensor
 
@@ -45,9 +46,9 @@ class _Pool(SiteLayer):
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
         self._check_input(input)
         kernel = Kernel(self.kernel_size, self.stride, self.padding, self.dilation, [0] * self.ndim)
-        sites = map_for(type(self).__name__, self.indice_key, kernel, input)
+        sites = map_for(SiteMap, type(self).__name__, self.indice_key, kernel, input)
         return self._counted(
-            moved(input, self._pool(input.features, sites), sites, self.indice_key)
+            at_output_sites(input, self._pool(input.features, sites), sites, self.indice_key)
         )
 
     def _pool(self, features: Tensor, sites: SiteMap) -> Tensor:

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from pointkit.compat._shared import errors as _errors
-from pointkit.compat._shared import graphs as _graphs
+from pointkit._errors import argument_error
+from pointkit.compat._shared import errors as _errors, graphs as _graphs
 
 __version__ = "1.6.3"
 __all__ = [
@@ -23,12 +23,15 @@ def _counts(function: str, name: str, batch: Tensor | None, points: Tensor) -> T
     if batch is None:
         return None
     if batch.shape != points.shape[:1] or batch.is_floating_point():
-        raise ValueError(
-            f"{function}: {name} must have an int for each of {len(points)} rows, but is "
-            f"{tuple(batch.shape)} of {batch.dtype}"
+        raise argument_error(
+            ValueError,
+            function,
+            name,
+            f"must have an int for each of {len(points)} rows, but is "
+            f"{tuple(batch.shape)} of {batch.dtype}",
         )
     if (batch.diff(prepend=batch.new_zeros(1)) < 0).any():
-        raise ValueError(f"{function}: {name} is not sorted, or is negative")
+        raise argument_error(ValueError, function, name, "is not sorted, or is negative")
     return batch.bincount()
 
 

@@ -1,6 +1,7 @@
 import torch
 from torch import Tensor
 
+from pointkit._errors import error
 from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.torch_scatter._layout import Layout
 from pointkit.compat.torch_scatter._scatter import layout_for
@@ -14,7 +15,7 @@ def _wide(src: Tensor) -> Tensor:
 def _peaks(layout: Layout, src: Tensor) -> Tensor:
     """To subtract before an exponential. The result does not depend on them."""
     if not src.is_floating_point():
-        raise ValueError(f"scatter: src must be floats, but is {src.dtype}")
+        raise error(ValueError, "scatter", f"src must be floats, but is {src.dtype}")
     return _wide(layout.reduce(src.detach(), "max")).nan_to_num(torch.nan, torch.inf, 0.0)
 
 

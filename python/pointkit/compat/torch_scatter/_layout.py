@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit.compat._shared.checks import to_look_at
+from pointkit._errors import error
+from pointkit.compat._shared.checks import readable
 
 _SUMMABLE_INTEGERS = torch.int32, torch.int64
 
@@ -25,16 +26,18 @@ class Layout:
         self, src: Tensor, index: Tensor, dim: int, size: Any, is_trusted: bool = False
     ) -> None:
         if not -src.ndim <= dim < src.ndim:
-            raise IndexError(f"scatter: dim {dim} is no axis of src, {tuple(src.shape)}")
+            raise error(IndexError, "scatter", f"dim {dim} is no axis of src, {tuple(src.shape)}")
         if index.dtype not in _SUMMABLE_INTEGERS:
-            raise TypeError(f"scatter: index must be int32 or int64, but is {index.dtype}")
+            raise error(TypeError, "scatter", f"index must be int32 or int64, but is {index.dtype}")
         self.dim = dim % src.ndim
         try:
             along = broadcast(index, src, dim).movedim(dim, 0)
         except RuntimeError:
-            raise ValueError(
-                f"scatter: index {tuple(index.shape)} does not broadcast to src "
-                f"{tuple(src.shape)} along dim {dim}"
+            raise error(
+                ValueError,
+                "scatter",
+                f"index {tuple(index.shape)} does not broadcast to src "
+                f"{tuple(src.shape)} along dim {dim}",
             ) from None
         self.count, *self.others = along.shape
         self.size = (int(index.max()) + 1 if index.numel() else 0) if size is None else size
@@ -57,9 +60,15 @@ class Layout:
 
     def _check(self, index: Tensor) -> None:
         if index.is_cpu and index.numel() and not torch.compiler.is_compiling():
-            for value in map(int, to_look_at(index).aminmax()):
+            for value in map(int, readable(index).aminmax()):
                 if not 0 <= value < self.size:
-                    raise IndexError(f"scatter: index has {value}, but the size is {self.size}")
+                    raise error(
+                        IndexError,
+                        "scatter",
+                        f"index has {value}, but the ",
+                        "size",
+                        f" is {self.size}",
+                    )
 
     def _rows(self, x: Tensor) -> Tensor:
         return x.movedim(self.dim, 0).reshape(x.shape[self.dim] * self.lanes, self.width)
@@ -69,7 +78,7 @@ class Layout:
 
     def _scatter(self, src: Tensor, **options: Any) -> Any:
         if src.is_complex():
-            raise TypeError(f"scatter: src must be real, but is {src.dtype}")
+            raise error(TypeError, "scatter", f"src must be real, but is {src.dtype}")
         rows = self._rows(src)
         rows = rows if src.is_floating_point() or src.dtype in _SUMMABLE_INTEGERS else rows.long()
         return pointkit.scatter(

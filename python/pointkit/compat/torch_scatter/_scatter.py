@@ -2,8 +2,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
+from pointkit._calls.torch.autograd import is_in_forward_mode
 from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.torch_scatter._layout import Layout, broadcast
 
@@ -121,7 +121,7 @@ def scatter_mul(
     dim_size: int | None = None,
 ) -> Tensor:
     """Their product, or 1. PyTorch computes it."""
-    if forward_ad._current_level >= 0:
+    if is_in_forward_mode(torch.empty(0)):
         raise NotImplementedError(
             "scatter_mul has no forward mode, where PyTorch's product gives 0"
         )

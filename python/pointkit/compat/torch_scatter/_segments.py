@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pointkit.compat._shared.checks import to_look_at
+from pointkit._errors import error
+from pointkit.compat._shared.checks import readable
 from pointkit.compat._shared.errors import speaks_as
 from pointkit.compat.torch_scatter._layout import Layout
 from pointkit.compat.torch_scatter._scatter import check_reduce, extreme, layout_for, reduced
@@ -20,9 +21,9 @@ def _csr(src: Tensor, indptr: Tensor) -> Layout:
     """With one more segment at either end, for the entries outside all."""
     dim = indptr.ndim - 1
     if dim >= src.ndim:
-        raise ValueError(f"segment: indptr {tuple(indptr.shape)} has more axes than src")
-    if indptr.is_cpu and not torch.compiler.is_compiling() and to_look_at(indptr.diff() < 0).any():
-        raise ValueError("segment: indptr is not sorted")
+        raise error(ValueError, "segment", f"indptr {tuple(indptr.shape)} has more axes than src")
+    if indptr.is_cpu and not torch.compiler.is_compiling() and readable(indptr.diff() < 0).any():
+        raise error(ValueError, "segment", "indptr is not sorted")
     entries = torch.arange(src.shape[dim], device=src.device).expand(*indptr.shape[:-1], -1)
     index = torch.searchsorted(indptr.contiguous(), entries.contiguous(), right=True)
     return Layout(src, index, dim, max(indptr.shape[-1], 1) + 1, is_trusted=True)

@@ -106,7 +106,7 @@ void measure_all_pairs<Device::cpu>(const BoxPairs& pairs, const View& out,
         const simd::BoxTree& tree = trees[row / height];
         T* to = out.mutable_data<T>() + row * width;
         std::memset(to, 0, width * sizeof(T));
-        const std::int64_t count = find(tree, geometry::AxisBounds::of(box), near);
+        const std::int64_t count = find(tree, geometry::bounds_of(box), near);
         measure(pairs.what, {&box, tree.boxes, count, near}, found);
         for (std::int64_t i = 0; i < count; ++i) to[near[i]] = static_cast<T>(found[i]);
         for (const std::int64_t column : not_finite[row / height]) to[column] = kLost;

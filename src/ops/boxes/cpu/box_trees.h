@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "engines/bounds/cpu/bounds_trees.h"
 #include "ops/boxes/backend.h"
 #include "ops/boxes/simd/box_tree.h"
 #include "runtime/cpu/scratch.h"
@@ -29,13 +30,11 @@ class BoxTrees {
   }
 
   /// No tree has more boxes.
-  [[nodiscard]] std::int64_t largest() const { return largest_; }
+  [[nodiscard]] std::int64_t largest() const { return bounds_.largest(); }
 
  private:
-  std::vector<std::int64_t> first_nodes_;
-  Scratch<simd::BoxNode> nodes_;
+  BoundsTrees bounds_;
   std::vector<simd::BoxTree> trees_;
-  std::int64_t largest_ = 0;
 };
 
 }  // namespace pointkit::cpu

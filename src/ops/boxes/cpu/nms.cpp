@@ -51,7 +51,7 @@ void suppress(const Suppression& job, const simd::SolvedBox* boxes, std::span<co
         if (out[box]) continue;
         if (++kept == job.max_kept || interruption.is_requested()) break;
         const std::int64_t found =
-            find(tree, geometry::AxisBounds::of(tree.boxes[box], job.threshold), near);
+            find(tree, geometry::bounds_of(tree.boxes[box], job.threshold), near);
         std::int64_t count = 0;
         for (std::int64_t i = 0; i < found; ++i) {
           const std::int32_t other = near[i];

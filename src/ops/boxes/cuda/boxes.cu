@@ -9,7 +9,7 @@ void solve_boxes(const Gpu& gpu, const Boxes& boxes, const std::uint32_t* order,
   for_each(gpu, boxes.count(), [=] __device__(std::int64_t i) {
     const SolvedBox box = rows[order != nullptr ? order[i] : i];
     out.boxes[i] = box;
-    out.bounds[i] = geometry::AxisBounds::of(box);
+    out.bounds[i] = geometry::bounds_of(box);
   });
 }
 

@@ -34,21 +34,20 @@ class SolvedBoxes {
  public:
   struct Arrays {
     SolvedBox* boxes;
-    geometry::AxisBounds* bounds;
+    AxisBounds* bounds;
   };
 
   /// @param order the row of each box, or null
   SolvedBoxes(const Gpu& gpu, const Boxes& boxes, const std::uint32_t* order = nullptr);
 
   static std::int64_t bytes(const Boxes& boxes) {
-    return boxes.count() *
-           static_cast<std::int64_t>(sizeof(SolvedBox) + sizeof(geometry::AxisBounds));
+    return boxes.count() * static_cast<std::int64_t>(sizeof(SolvedBox) + sizeof(AxisBounds));
   }
   [[nodiscard]] Arrays arrays() const { return {boxes_.data(), bounds_.data()}; }
 
  private:
   Buffer<SolvedBox> boxes_;
-  Buffer<geometry::AxisBounds> bounds_;
+  Buffer<AxisBounds> bounds_;
 };
 
 /// The boxes and points of a call, as a kernel sees them.
@@ -65,7 +64,7 @@ struct Scene : SolvedBoxes::Arrays {
   }
 
   [[nodiscard]] __device__ bool holds(std::int64_t box, const geometry::Place<double>& at) const {
-    return bounds[box].meets(geometry::AxisBounds::of(at)) && geometry::holds(boxes[box], at);
+    return bounds[box].meets(geometry::bounds_of(at)) && geometry::holds(boxes[box], at);
   }
 
   /// The rows of `others` in the cloud of a row of `own`; none for padding.

@@ -38,7 +38,7 @@ struct CompareBoxes : Race {
     if (earlier >= max_kept) return;
     const std::int64_t rank = tile.begin + place;
     const SolvedBox box = ranked.boxes[rank];
-    const auto core = geometry::AxisBounds::of(box, threshold);
+    const auto core = geometry::bounds_of(box, threshold);
     const std::int64_t kept_words = ceil_div(earlier, kWarpSize);
     bool is_out = false;
     for (std::int64_t word = -kept_words; word <= place / kWarpSize && !is_out; ++word) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "core/range.h"
@@ -8,29 +7,14 @@
 
 namespace pointkit::cpu::simd {
 
-/// The bounds of eight boxes, or of eight nodes. A spare place has NaN. The node with the lowest
-/// box is last, so that a walk, which takes that first, finds the first box of a pile at once.
-struct BoxNode {
-  static constexpr int kWidth = 8;
-  static constexpr std::int32_t kIsBox = -1;
-
-  std::array<std::array<float, kWidth>, 3> low;
-  std::array<std::array<float, kWidth>, 3> high;
-  std::array<std::int32_t, kWidth> lowest_box;
-  std::array<std::int32_t, kWidth> child;  ///< a node, or kIsBox
-};
-
 /// The solid ones of some boxes, under a tree of bounds.
-struct BoxTree {
+struct BoxTree : BoundsTree {
   const SolvedBox* boxes;
-  const BoxNode* nodes;
-  std::int32_t root;
 };
 
 /// Lists the boxes whose bounds meet `bounds`, in no special order, and returns their number.
 template <Isa>
-std::int64_t find_boxes(const BoxTree& tree, const geometry::AxisBounds& bounds,
-                        std::int32_t* found);
+std::int64_t find_boxes(const BoxTree& tree, const AxisBounds& bounds, std::int32_t* found);
 
 /// Rows of float32 or float64 that start with x y z, or if they are flat with x y.
 struct ScenePoints {

@@ -1,9 +1,11 @@
-#include "ops/gather/simd/group_points.h"
+#include <cstring>
+
 #include "core/dispatch.h"
 #include "engines/scatter/cpu/scatter_add.h"
 #include "ops/gather/backend.h"
 #include "ops/gather/cpu/gathering.h"
 #include "ops/gather/cpu/stack_group_points.h"
+#include "ops/gather/simd/group_points.h"
 #include "runtime/cpu/streaming.h"
 
 namespace pointkit::backend {
@@ -27,6 +29,29 @@ void group_points<Device::cpu>(const ConstView& features, const ConstView& idx,
                {part.entries.begin * gather.slots, part.entries.end * gather.slots}, target(y),
                streaming);
       });
+}
+
+template <>
+void group_bytes<Device::cpu>(const ConstView& features, const ConstView& idx, const Gather& gather,
+                              const View& y, const Context& context) {
+  const CleanIndices indices(idx, gather, context);
+  indices.for_each_run(gather.slots * gather.channels, context, [&](Segment part) {
+    const auto from = RowLayout::of(features, gather);
+    const auto to = RowLayout::of(y, gather);
+    const auto* all = static_cast<const std::uint8_t*>(features.data());
+    for (auto entry = part.entries.begin * gather.slots; entry < part.entries.end * gather.slots;
+         ++entry) {
+      const std::int64_t index = indices.data()[entry];
+      const std::int64_t first = index < 0 ? 0 : from.start(part.rows.begin + index);
+      auto* out = static_cast<std::uint8_t*>(y.mutable_data()) + to.start(entry);
+      if (index >= 0 && from.plane == 1 && to.plane == 1) {
+        std::memcpy(out, all + first, from.channels);
+      } else {
+        for (std::int64_t c = 0; c < from.channels; ++c)
+          out[c * to.plane] = index < 0 ? 0 : all[first + c * from.plane];
+      }
+    }
+  });
 }
 
 template <>

@@ -22,6 +22,21 @@ void gather_rows(const Gpu& gpu, const Word* rows, const Lookup& lookup, std::in
   });
 }
 
+void gather_bytes(const Gpu& gpu, const ConstView& features, const Lookup& lookup,
+                  const Gather& gather, const View& y) {
+  const auto from = RowLayout::of(features, gather);
+  const auto to = RowLayout::of(y, gather);
+  const Divisor channels(gather.channels);
+  const auto* all = static_cast<const std::uint8_t*>(features.data());
+  auto* out = static_cast<std::uint8_t*>(y.mutable_data());
+  for_each(gpu, y.size(), [=] __device__(std::int64_t entry) {
+    const std::int64_t channel = channels.peel(entry);
+    const std::int64_t row = lookup[entry];
+    out[to.start(entry) + channel * to.plane] =
+        row < 0 ? 0 : all[from.start(row) + channel * from.plane];
+  });
+}
+
 template <class T>
 void write_offsets(const Gpu& gpu, const ConstView& query, const ConstView& points,
                    const Lookup& lookup, T unit, const Groups& groups, const View& grouped) {
@@ -129,6 +144,14 @@ void add_for_queries(const Gpu& gpu, const ConstView& query, const Lookup& hits,
 namespace pointkit::backend {
 
 using namespace cuda;
+
+template <>
+void group_bytes<Device::cuda>(const ConstView& features, const ConstView& idx,
+                               const Gather& gather, const View& y, const Context& context) {
+  const Gpu gpu(features.device(), context, table_bytes(gather));
+  const DeviceGather on_device(gpu, idx, gather.centres, gather.features, gather.slots);
+  gather_bytes(gpu, features, on_device.lookup, gather, y);
+}
 
 template <>
 void group_points<Device::cuda>(const ConstView& features, const ConstView& idx,

@@ -1,0 +1,1 @@
+"""The sparse tensor and its cache of kernel maps, which drop-ins for convolution share."""

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "core/range.h"
+#include "engines/bounds/bounds.h"
+#include "runtime/cpu/scratch.h"
+
+namespace pointkit::cpu {
+
+/// A tree for the items in the rows of each segment, which it numbers from the segment's first.
+class BoundsTrees {
+ public:
+  /// Writes the bounds of the items in these rows.
+  using Bounder = std::function<void(Range rows, AxisBounds* bounds)>;
+
+  BoundsTrees(std::span<const Segment> segments, const Bounder& bounder, const Context& context);
+
+  [[nodiscard]] const BoundsTree& operator[](std::int64_t segment) const { return trees_[segment]; }
+
+  /// No tree has more items.
+  [[nodiscard]] std::int64_t largest() const { return largest_; }
+
+ private:
+  std::vector<std::int64_t> first_nodes_;
+  Scratch<BoundsNode> nodes_;
+  std::vector<BoundsTree> trees_;
+  std::int64_t largest_ = 0;
+};
+
+}  // namespace pointkit::cpu
