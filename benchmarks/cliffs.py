@@ -5,11 +5,13 @@ import subprocess
 import sys
 import time
 from functools import partial
+from typing import Any
 
 import numpy as np
+import torch
 
 import pointkit
-from harness import Call, median_times, print_header, print_row, sweeps, verdict
+from harness import Call, median_times, on_one_thread, print_header, print_row, sweeps, verdict
 
 CHAMFER_CALLS = 100
 
@@ -36,6 +38,44 @@ def cpu_seconds(policy: str | None, rivals: int) -> float:
             process.wait()
 
 
+def report_sizes_of_boxes() -> None:
+    rng, count = np.random.default_rng(0), 100_000
+    centres, sizes = rng.random((count, 2)) * 630, rng.random((count, 2)) + np.array([4, 2])
+    yaws, scores = rng.uniform(-3, 3, count), rng.random(count)
+
+    def suppress(scales: Any) -> Call:
+        return partial(pointkit.nms, np.c_[centres, sizes * scales, yaws], scores, 0.5)
+
+    for work, scales in (
+        ("1% of them 1,000 times as large", np.where(np.arange(count) % 100, 1, 1000)[:, None]),
+        ("log-normal sizes", rng.lognormal(size=(count, 2))),
+    ):
+        report_ratio(
+            f"`nms` of 100,000 boxes, {work}, over plain ones", suppress(scales), suppress(1), 5
+        )
+
+
+def report_convolution() -> None:
+    def layer(size: float, channels: int, sites: int | None, dtype: torch.dtype) -> partial[Any]:
+        cells = pointkit.voxelize(torch.from_numpy(sweeps()[0])[None], size).coords[:sites]
+        idx = pointkit.kernel_map(cells, 3, submanifold=True).idx
+        x, weight = torch.randn(len(idx), channels), torch.randn(channels, 27, channels)
+        return partial(on_one_thread, pointkit.sparse_conv, x.to(dtype), weight.to(dtype), idx)
+
+    whole = layer(3.6, 256, 350, torch.float32)
+    packing = partial(on_one_thread, *whole.args[:-1], torch.full((1, 27), -1))
+    report_ratio(
+        "`sparse_conv`, 256 channels on 350 sites: packing the weights, over all of it",
+        packing,
+        whole,
+        0.15,
+    )
+    half, single = (layer(0.2, 128, None, dtype) for dtype in (torch.bfloat16, torch.float32))
+    report_ratio(
+        "`sparse_conv`, 128 channels, KITTI at 0.2 m: bfloat16 over float32", half, single, 0.59
+    )
+
+
 def report_cliffs() -> None:
     print_header(
         "Cliffs: one call over a similar one", "Work", "ms", "Times as long", "At most", ""
@@ -55,6 +95,12 @@ def report_cliffs() -> None:
         partial(shell, cube[:20_000], cube[:20_000]),
         50,
     )
+    nearest = partial(on_one_thread, pointkit.knn, *[sweeps()[0]] * 2)
+    report_ratio(
+        "`knn` of KITTI on itself, k 17 over k 16", partial(nearest, 17), partial(nearest, 16), 1.2
+    )
+    report_sizes_of_boxes()
+    report_convolution()
     alone = cpu_seconds("passive", 0)
     for policy in (None, "passive"):
         shared = cpu_seconds(policy, 1)

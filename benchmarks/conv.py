@@ -101,11 +101,16 @@ def beside_mm(channels_in: int, channels_out: int, chosen: list[int]) -> Race:
         for _ in range(round(pairs / len(block))):
             torch.mm(block, matrix, out=out)
 
+    def multiply_arrays() -> None:
+        left, right, into = block.numpy(), matrix.numpy(), out.numpy()
+        for _ in range(round(pairs / len(block))):
+            np.matmul(left, right, out=into)
+
     def agree(mine: Any, _: None) -> None:
         x, idx = layers[0]
         close(mine[0][:999], pointkit.group_points(x, idx[:999]).flatten(1) @ weight.flatten(1).T)
 
-    return Race(convolve, {"dense `torch.mm`": multiply}, agree)
+    return Race(convolve, {"dense `torch.mm`": multiply, "dense NumPy": multiply_arrays}, agree)
 
 
 ROWS = [

@@ -144,8 +144,16 @@ def pooling(shape: tuple[int, ...], size: tuple[int, int, int], dtype: Any = np.
         assert_array_equal(ours.values, theirs[0])
         assert_array_equal(ours.indices, theirs[1])
 
-    peer = partial(torch.nn.functional.adaptive_max_pool3d, tensor(x), size, return_indices=True)
-    return Race(partial(pointkit.adaptive_max_pool3d, x, size), {"torch": peer}, agree)
+    functional = torch.nn.functional
+    peers: dict[str, Call] = {
+        "torch": partial(functional.adaptive_max_pool3d, tensor(x), size, True)
+    }
+    window, rest = np.divmod(shape[-3:], size)
+    if not rest.any():
+        peers["torch's `max_pool3d`"] = partial(
+            functional.max_pool3d, tensor(x), window.tolist(), return_indices=True
+        )
+    return Race(partial(pointkit.adaptive_max_pool3d, x, size), peers, agree)
 
 
 def pooling_grad(shape: tuple[int, ...], size: tuple[int, int, int]) -> Race:
@@ -216,7 +224,7 @@ ROWS = [
     Row("chamfer_distance", "8 x 16,384 on a sphere", 10, partial(chamfer_on_spheres, 8, 16384)),
     Row("chamfer_distance", "16,384 in a small cube in a sphere", 12, chamfer_of_untrained_decoder),
     Row("chamfer_distance_grad", "32 x 16,384, random indices", 12, chamfer_grad),
-    Row("chamfer_loss", "a whole training step, 16 x 2,048", None, training_step),
+    Row("chamfer_loss", "a training step of a two-layer decoder, 16 x 2,048", None, training_step),
     Row("stack_group_points", "N 4,096, C 128, M 55,296, S 16", 6, grouping),
     Row("stack_group_points_grad", "the same", 10, grouping_grad),
     Row("adjacent_difference", "16 M int64", 1.5, partial(flags, np.int64)),

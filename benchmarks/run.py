@@ -78,8 +78,8 @@ def main() -> None:
     if rows := [row for row in every_row if arguments.only in row.operator]:
         results = report_races("Beside the fastest peer", rows)
         if not arguments.only:
-            with_targets = [result for result in results if result[0].target]
-            chart.draw(with_targets, Path(arguments.native).with_name("speed.png"))
+            beside_peers = [r for r in results if r[0].target and not r[1].startswith("our ")]
+            chart.draw(beside_peers, Path(arguments.native).with_name("speed.png"))
     sections: dict[str, Call] = {
         "unusual": lambda: report_races("Unusual shapes", unusual.ROWS),
         "unusual channels": lambda: report_races("Unusual channel counts", conv.UNUSUAL_ROWS),

@@ -10,19 +10,20 @@ import torch
 import neighbourhoods
 import pointkit
 import rows
-from harness import Race, Row, sphere, sweeps
+from harness import Race, Row, on_one_thread, sphere, sweeps
 from rows import generator
 
 tensor = torch.from_numpy
 
 
-def channels_last_pooling() -> Race:
+def channels_last_pooling(size: tuple[int, int, int]) -> Race:
     x = torch.randn(4, 64, 16, 28, 28).to(memory_format=torch.channels_last_3d)
-    peer = partial(torch.nn.functional.adaptive_max_pool3d, x, (8, 14, 14), return_indices=True)
+    window = [whole // part for whole, part in zip(x.shape[2:], size, strict=True)]
+    peer = partial(torch.nn.functional.max_pool3d, x, window, return_indices=True)
     return Race(
-        lambda: tuple(pointkit.adaptive_max_pool3d(x, (8, 14, 14))),
-        {"torch": peer},
-        torch.testing.assert_close,
+        partial(on_one_thread, pointkit.adaptive_max_pool3d, x, size),
+        {"torch's `max_pool3d`": partial(on_one_thread, peer)},
+        lambda ours, theirs: torch.testing.assert_close(tuple(ours), theirs),
     )
 
 
@@ -36,12 +37,6 @@ def tiny_clouds() -> Race:
     return Race(
         lambda: pointkit.chamfer_distance(x, y)[:2], {"torch.cdist": cdist}, rows.agree_to_rounding
     )
-
-
-def features_knn() -> Race:
-    x = tensor(generator().standard_normal((8, 1024, 64), np.float32))
-    peer = {"torch.cdist": lambda: torch.cdist(x, x).topk(20, largest=False).values.square()}
-    return Race(lambda: pointkit.knn(x, x, 20).dist, dict(peer), rows.agree_to_rounding)
 
 
 def row(operator: str, work: str, race: Callable[..., Race], *arguments: Any) -> Row:
@@ -63,7 +58,13 @@ ROWS = [
     row("adaptive_max_pool3d", "{} to {}".format(*PRIME), rows.pooling, *PRIME),
     row("adaptive_max_pool3d", "the same in float64", rows.pooling, *PRIME, np.float64),
     row("adaptive_max_pool3d_grad", "the same in float32", rows.pooling_grad, *PRIME),
-    row("adaptive_max_pool3d", "channels last, (4, 64, 16, 28, 28) halved", channels_last_pooling),
+    row(
+        "adaptive_max_pool3d",
+        "channels last, (4, 64, 16, 28, 28) halved, one thread",
+        channels_last_pooling,
+        (8, 14, 14),
+    ),
+    row("adaptive_max_pool3d", "the same to (1, 1, 1)", channels_last_pooling, (1, 1, 1)),
     row(
         "chamfer_distance",
         "KITTI in float64",
@@ -71,9 +72,7 @@ ROWS = [
     ),
     row("chamfer_distance", "5,000 clouds of 16", tiny_clouds),
     row("chamfer_distance", "one cloud of 2 M", rows.chamfer_on_spheres, 1, 2_000_000),
-    row("knn", "KITTI in float64, k 16", lambda: neighbourhoods.knn(sweeps()[0].astype(float), 16)),
     row(
         "knn", "a quarter of KITTI, k 128", lambda: neighbourhoods.knn(sweeps()[0][::4].copy(), 128)
     ),
-    row("knn", "8 x 1,024 in 64 dimensions, k 20", features_knn),
 ]

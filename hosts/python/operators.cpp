@@ -64,12 +64,18 @@ class PythonSizes final : public registry::Symbols {
   std::vector<nb::object> symbols_;
 };
 
-/// An array is a pair of its shape and DType, unless the call has data.
+/// An array is a pair of its shape and DType, unless the call has data. Then it is what to_view()
+/// takes, and a fifth item says that its channels are last.
 Argument to_argument(const Parameter& parameter, nb::handle value, PythonSizes& sizes,
                      bool has_data) {
   if (value.is_none()) return {.is_none = true};
   if (parameter.is_array()) {
-    if (has_data) return Argument::of(to_view(value));
+    if (has_data) {
+      Argument array = Argument::of(to_view(value));
+      if (nb::isinstance<nb::tuple>(value) && nb::len(value) > 4)
+        array.format = MemoryFormat::channels_last;
+      return array;
+    }
     return {.sizes = sizes.from_each(value[0]),
             .dtype = static_cast<DType>(nb::cast<int>(value[1]))};
   }
@@ -145,9 +151,10 @@ nb::list parameters(const Description& description) {
   constexpr std::array kKinds = {"array",  "indices", "counts", "flag",  "integer",  "integers",
                                  "number", "numbers", "choice", "dtype", "index_key"};
   nb::list all;
-  for (const auto& [name, kind, words, is_optional, default_value] : description.parameters)
-    all.append(
-        nb::make_tuple(name, kKinds.at(static_cast<int>(kind)), words, is_optional, default_value));
+  for (const auto& [name, kind, words, is_optional, default_value, takes_channels_last] :
+       description.parameters)
+    all.append(nb::make_tuple(name, kKinds.at(static_cast<int>(kind)), words, is_optional,
+                              default_value, takes_channels_last));
   return all;
 }
 

@@ -40,9 +40,14 @@ struct Parameter {
   /// Stored programs hold the parameters, so a released operator can gain only last ones with a
   /// default. That of an optional one is none.
   std::optional<double> default_value = std::nullopt;
+  /// Whether the array may come in that MemoryFormat, which spares a host a copy.
+  bool takes_channels_last = false;
 
   [[nodiscard]] constexpr bool is_array() const { return kind <= Kind::counts; }
   [[nodiscard]] constexpr Parameter or_none() const { return {name, kind, words, true}; }
+  [[nodiscard]] constexpr Parameter or_channels_last() const {
+    return {name, kind, words, is_optional, default_value, true};
+  }
   [[nodiscard]] constexpr Parameter with_default(double value = 0) const {
     return {name, kind, words, is_optional, value};
   }
@@ -58,8 +63,14 @@ struct Argument {
   /// Absent where only layouts are asked for.
   std::optional<ConstView> data = std::nullopt;
   const Index* index = nullptr;
+  MemoryFormat format = MemoryFormat::packed;
 
   static Argument of(const ConstView& array);
+  /// Also for a flag, a choice or a key.
+  static Argument of_integer(std::int64_t value) { return {.sizes = value}; }
+  static Argument of_number(double value) { return {.numbers = {value}}; }
+  /// Nothing if the parameter has no default.
+  static std::optional<Argument> default_of(const Parameter& parameter);
 };
 
 struct Layout {
@@ -143,6 +154,7 @@ class Call : public Arguments {
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const ConstView& array(std::string_view name) const;
   [[nodiscard]] std::optional<ConstView> optional_array(std::string_view name) const;
+  [[nodiscard]] MemoryFormat format(std::string_view name) const { return at(name).format; }
   [[nodiscard]] CloudCounts counts(std::string_view of_queries, std::string_view of_points) const;
   /// The Index of `index_key`, if the host still has it, stands in for points and their counts.
   [[nodiscard]] Searched searched(std::string_view name) const;

@@ -46,6 +46,12 @@ class ConstView {
   std::int64_t size_ = 1;
 };
 
+/// How an array of shape (..., C, D, H, W) lies in memory, for the operators that ask.
+enum class MemoryFormat : std::uint8_t {
+  packed,
+  channels_last  ///< as a packed (..., D, H, W, C) does
+};
+
 /// An array that an operator overwrites. It must not overlap another argument of the call.
 class View : public ConstView {
  public:

@@ -13,7 +13,7 @@ class Kernel:
     """An operator's description; see hosts/python/operators.cpp."""
 
     public_name: str
-    parameters: list[tuple[str, str, str, bool, float | None]]
+    parameters: list[tuple[str, str, str, bool, float | None, bool]]
     outputs: list[str]
     finds_rows: bool
     def layouts(self, outlines: tuple[Any, ...], rows: Any, /) -> list[tuple[list[int], int]]: ...

@@ -32,7 +32,7 @@ std::int64_t integer_at(const ConstView& array, std::int64_t position) {
 }
 
 std::string describe_element(std::string_view name, const ConstView& array, std::int64_t position) {
-  return "`" + std::string(name) + "`[" + join(unravel(position, array.shape())) + "] is " +
+  return std::string("`").append(name) + "`[" + join(unravel(position, array.shape())) + "] is " +
          std::to_string(integer_at(array, position));
 }
 

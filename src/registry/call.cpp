@@ -15,25 +15,26 @@ template <class Error = ValueError>
   throw Error(std::string(description.public_name) + ": `" + std::string(name) + "` " + reason);
 }
 
-Argument default_of(const Description& description, const Parameter& parameter) {
-  if (!parameter.default_value) refuse<TypeError>(description, parameter.name, "is missing");
-  const double value = *parameter.default_value;
-  return {parameter.is_optional, static_cast<std::int64_t>(value), {value}};
-}
+std::string spaced(std::string_view words) { return std::string(" ").append(words).append(" "); }
 
 void check_kind(const Description& description, const Parameter& parameter, const Argument& value) {
-  const auto& [name, kind, words, is_optional, default_value] = parameter;
+  const auto& [name, kind, words, is_optional, default_value, takes_channels_last] = parameter;
+  if (value.format != MemoryFormat::packed && !takes_channels_last)
+    refuse(description, name, "must be packed");
   if (value.is_none) {
     if (!is_optional) refuse<TypeError>(description, name, "must not be none");
   } else if (kind == Kind::number) {
     if (value.numbers.size() != 1) refuse<TypeError>(description, name, "must be one number");
   } else if (kind == Kind::dtype) {
     const std::string_view word = name_of(value.dtype);
-    if ((" " + std::string(words) + " ").find(" " + std::string(word) + " ") == std::string::npos)
+    if (spaced(words).find(spaced(word)) == std::string::npos)
       refuse<TypeError>(description, name,
                         "must be one of " + std::string(words) + ", but is " + std::string(word));
   } else if (kind == Kind::flag || kind == Kind::integer || kind == Kind::choice) {
     if (value.sizes.rank() != 1) refuse<TypeError>(description, name, "must be one integer");
+    const Size size = *value.sizes.begin();
+    if (kind == Kind::integer && !size.is_symbol() && size.raw() < 0)
+      refuse(description, name, "must not be negative, but is " + std::to_string(size.raw()));
     const std::int64_t place = kind == Kind::choice ? value.sizes.begin()->value() : 0;
     if (place < 0 || place > std::ranges::count(words, ' '))
       refuse(description, name,
@@ -47,6 +48,12 @@ Argument Argument::of(const ConstView& array) {
   return {.sizes = Axes(array.shape()), .dtype = array.dtype(), .data = array};
 }
 
+std::optional<Argument> Argument::default_of(const Parameter& parameter) {
+  if (!parameter.default_value) return std::nullopt;
+  const double value = *parameter.default_value;
+  return Argument{parameter.is_optional, static_cast<std::int64_t>(value), {value}};
+}
+
 Arguments::Arguments(const Description& description, std::vector<Argument> values, Size rows)
     : description_(&description), values_(std::move(values)), rows_(rows) {
   const auto& parameters = description.parameters;
@@ -54,7 +61,11 @@ Arguments::Arguments(const Description& description, std::vector<Argument> value
     refuse<TypeError>(description, parameters.back().name,
                       "is the last argument, but more are given");
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    if (i == values_.size()) values_.push_back(default_of(description, parameters[i]));
+    if (i == values_.size()) {
+      const auto value = Argument::default_of(parameters[i]);
+      if (!value) refuse<TypeError>(description, parameters[i].name, "is missing");
+      values_.push_back(*value);
+    }
     check_kind(description, parameters[i], values_[i]);
   }
 }

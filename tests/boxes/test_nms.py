@@ -60,3 +60,14 @@ def test_bev_ignores_height():
 def test_a_threshold_that_means_nothing_is_refused(threshold):
     with pytest.raises(ValueError, match="nms: threshold must be 0 or more"):
         nms(np.ones((1, 5)), [1.0], threshold)
+
+
+@pytest.mark.parametrize("threshold", [0, 1e-4, 0.02, 0.3, 0.7])
+@pytest.mark.parametrize("bev", [False, True])
+def test_boxes_of_very_different_sizes(threshold, bev):
+    rng = np.random.default_rng(0)
+    boxes = random_boxes(rng, 500, spread=3).astype(np.float64)
+    boxes[:, 3:6] *= np.exp(rng.normal(0, 2, (500, 1)) + rng.normal(0, 0.7, (500, 3)))
+    boxes[::2, 6], scores, labels = 0, rng.random(500), rng.integers(2, size=500)
+    expected = oracles.nms(box_iou(boxes, boxes, bev=bev), scores, threshold, labels)
+    assert_same_bits(nms(boxes, scores, threshold, labels=labels, bev=bev), expected)

@@ -5,7 +5,7 @@
 namespace pointkit::registry {
 namespace {
 
-Argument integer(std::int64_t value) { return {.sizes = value}; }
+constexpr auto integer = Argument::of_integer;
 
 /// Calls an operator as a host does, and returns its outputs as int64, or as their bits.
 std::vector<std::vector<std::int64_t>> call(std::string_view name,

@@ -172,6 +172,22 @@ def test_the_loss_module_passes_on_its_options():
     assert torch.equal(pointkit.torch.ChamferLoss(**options)(x, y, y_counts=[2, 3]), expected)
 
 
+def test_channels_last_pooling_copies_nothing(device, monkeypatch):
+    x, grad = (
+        normal(2, 9, *size, device=device).detach().to(memory_format=torch.channels_last_3d)
+        for size in ((4, 5, 6), (2, 2, 2))
+    )
+    x.requires_grad_()
+    expected = torch.nn.functional.adaptive_max_pool3d(x, 2)
+    monkeypatch.setattr(torch.Tensor, "clone", None)
+    found = pointkit.adaptive_max_pool3d(x, 2).values
+    gradients = [torch.autograd.grad(y, x, grad)[0] for y in (found, expected)]
+    monkeypatch.undo()
+    assert found.is_contiguous()
+    assert torch.equal(found, expected)
+    torch.testing.assert_close(*gradients)
+
+
 def test_lazy_negation_counts_and_whoever_watches_sees_the_operator():
     x = torch.arange(12.0).view(4, 3)
     plain = pointkit.knn(x, -x, 2)

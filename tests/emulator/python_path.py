@@ -74,6 +74,31 @@ def test_an_operator_and_its_gradient_agree_with_the_cpu(record, monkeypatch):
     assert gpu.held() == 0
 
 
+@pytest.mark.parametrize("output_size", [1, (2, 3, 4)])
+def test_a_batch_with_channels_last_is_pooled_as_on_the_cpu(output_size, monkeypatch):
+    x = normal(2, 9, 6, 9, 11).to(memory_format=torch.channels_last_3d)
+
+    def step():
+        y, indices = pointkit.adaptive_max_pool3d(x, output_size)
+        grad = y.detach().to(memory_format=torch.channels_last_3d)
+        return y, indices, torch.autograd.grad(y, x, grad)
+
+    expected = step()
+    with OnGpu(monkeypatch):
+        torch.testing.assert_close(step(), expected)
+
+
+def test_bytes_are_gathered_as_on_the_cpu(monkeypatch):
+    masks, idx = normal(2, 5, 5) > 0, torch.arange(24).view(2, 4, 3) % 6 - 1
+
+    def both():
+        return [pointkit.group_points(masks, idx, channels_first=first) for first in (False, True)]
+
+    expected = both()
+    with OnGpu(monkeypatch):
+        torch.testing.assert_close(both(), expected)
+
+
 def test_merging_much_takes_two_blocks(monkeypatch):
     points, wide = normal(12_000, 3, dtype=torch.float32).detach(), torch.ones(12_000, 60)
     counts, cells = torch.tensor([5000, 7000]), points.long()

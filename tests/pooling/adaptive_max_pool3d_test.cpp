@@ -48,6 +48,21 @@ void check_pooling(const Array& x, const Shape& out, const Context& context) {
   const Array grad_x(dtype, (*x).shape());
   adaptive_max_pool3d_grad(*grad_values, *indices, *grad_x, context);
   ASSERT_TRUE(grad_x.holds(expected_grad));
+
+  const auto channels_last = [&](const Array& packed) {
+    return
+        [&](std::int64_t i) { return packed[i % out[0] * (packed.size() / out[0]) + i / out[0]]; };
+  };
+  const Array other_values(dtype, out);
+  const Array other_indices((*indices).dtype(), out);
+  adaptive_max_pool3d(*Array(dtype, (*x).shape(), channels_last(x)), *other_values, *other_indices,
+                      context, MemoryFormat::channels_last);
+  ASSERT_TRUE(other_indices.holds(expected_indices));
+  ASSERT_TRUE(other_values.holds(expected_values));
+  const Array other_grad(dtype, (*x).shape());
+  adaptive_max_pool3d_grad(*Array(dtype, out, channels_last(grad_values)), *indices, *other_grad,
+                           context, MemoryFormat::channels_last);
+  ASSERT_TRUE(other_grad.holds(expected_grad));
 }
 
 TEST_P(Operators, PoolingAndItsGradientMatchPlainLoops) {

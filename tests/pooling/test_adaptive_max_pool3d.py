@@ -134,3 +134,24 @@ def test_only_indices_inside_their_window_count():
             message = rf"indices\[0, 1, 1, 1\] is {index}, .* window \[2:4, 1:4, 2:5\]"
             with pytest.raises(IndexError, match=message):
                 adaptive_max_pool3d_grad(*arguments)
+
+
+def channels_last(array):
+    return np.moveaxis(np.moveaxis(array, -4, -1).copy(), -1, -4)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("channels", [8, 9, 17, 32, 67, 130])
+def test_channels_last_give_the_same_packed_results(dtype, channels):
+    rng = np.random.default_rng(channels)
+    for batch, oddness, output in (((2,), 0, (3, 5, 6)), ((), 0.02, (2, 1, 1)), ((1,), 0.3, 5)):
+        x = hostile(rng, (*batch, channels, 5, 9, 11), dtype, oddness)
+        expected = adaptive_max_pool3d(x, output)
+        for one, other in zip(adaptive_max_pool3d(channels_last(x), output), expected, strict=True):
+            assert one.flags.c_contiguous
+            assert_same_bits(one, other)
+        grad = rng.normal(size=expected.values.shape).astype(dtype)
+        assert_same_bits(
+            adaptive_max_pool3d_grad(channels_last(grad), expected.indices, x.shape),
+            adaptive_max_pool3d_grad(grad, expected.indices, x.shape),
+        )

@@ -9,7 +9,7 @@ import numpy as np
 
 from pointkit import _core
 from pointkit._calls.arguments import refuse_masked
-from pointkit._calls.description import Description, Layouts
+from pointkit._calls.description import Description, Layouts, as_channels_last
 from pointkit._calls.types import is_tensor
 from pointkit._errors import argument_error, error
 
@@ -33,7 +33,10 @@ def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         )
     given, handles, dtypes = list(arguments), list(arguments), dict(_DTYPES)
     for at, parameter in operator.arrays:
-        if given[at] is not None or not parameter.is_optional:
+        if parameter.takes_channels_last and _is_channels_last(given[at]):
+            code = _core.DTYPE_CODES[given[at].dtype.name]
+            handles[at] = given[at].ctypes.data, code, given[at].shape, _HOST, True
+        elif given[at] is not None or not parameter.is_optional:
             given[at] = packed(operator, parameter.name, given[at])
             handles[at] = _handle(given[at])
             if given[at].dtype not in _NATIVE_DTYPES:
@@ -41,6 +44,17 @@ def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     return operator.launch(
         tuple(handles), partial(_allocate, operator, given, dtypes), _DEFAULT_THREADS
     )
+
+
+def _is_channels_last(value: Any) -> bool:
+    if (
+        type(value) is not np.ndarray
+        or value.dtype not in _NATIVE_DTYPES
+        or value.flags.c_contiguous
+    ):
+        return False
+    moved = as_channels_last(value)
+    return moved is not None and bool(moved.flags.c_contiguous and moved.flags.aligned)
 
 
 def packed(operator: Description, name: str, value: Any) -> Any:

@@ -1,5 +1,6 @@
 """An operator as its description in C++ has it, and what only PyTorch needs to know of it."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
@@ -30,6 +31,7 @@ class Parameter(NamedTuple):
     words: str = ""
     is_optional: bool = False
     default: float | None = None
+    takes_channels_last: bool = False
 
 
 class Rule(Protocol):
@@ -94,3 +96,13 @@ class Description:
             if arguments[at] is not None:
                 parts += [parameter.name, f" {tuple(arguments[at].shape)}, "]
         return error(MemoryError, self.name, *parts[:-1], parts[-1].removesuffix(", "))
+
+
+def as_channels_last(array: Any) -> Any:
+    """The axes (..., C, D, H, W) as (..., D, H, W, C), if a kernel could read them so."""
+    # Too few channels to fill a vector are quicker to copy.
+    if array.ndim not in (4, 5) or array.shape[-4] < 8:
+        return None
+    if not 0 < math.prod(array.shape) < 2**31 * array.shape[-4]:
+        return None
+    return array.swapaxes(-4, -3).swapaxes(-3, -2).swapaxes(-2, -1)

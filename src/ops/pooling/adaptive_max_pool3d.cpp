@@ -47,7 +47,7 @@ std::string describe_window(const ConstView& input, const ConstView& pooled,
 }  // namespace
 
 void adaptive_max_pool3d(const ConstView& x, const View& values, const View& indices,
-                         const Context& context) {
+                         const Context& context, MemoryFormat x_format) {
   const ops::Check check("adaptive_max_pool3d", x, context);
   check.floats("x", x);
   check_pair(check, "x", x, "values", values);
@@ -55,11 +55,18 @@ void adaptive_max_pool3d(const ConstView& x, const View& values, const View& ind
   check.index_output("indices", indices, values.shape(),
                      x.extent(-3) * x.extent(-2) * x.extent(-1));
   if (values.size() == 0) return;
-  on_device_of(x, [&]<Device D> { backend::adaptive_max_pool3d<D>(x, values, indices, context); });
+  if (x_format != MemoryFormat::packed && x.size() / x.extent(-4) > INT32_MAX)
+    check.fail("with channels last, `x` may have 2^31 - 1 elements in each channel");
+  on_device_of(x, [&]<Device D> {
+    (x_format == MemoryFormat::packed
+         ? backend::adaptive_max_pool3d<D>
+         : backend::adaptive_max_pool3d_channels_last<D>)(x, values, indices, context);
+  });
 }
 
 void adaptive_max_pool3d_grad(const ConstView& grad_values, const ConstView& indices,
-                              const View& grad_x, const Context& context) {
+                              const View& grad_x, const Context& context,
+                              MemoryFormat grad_values_format) {
   const ops::Check check("adaptive_max_pool3d_grad", grad_values, context);
   check.floats("grad_values", grad_values);
   check.integers("indices", indices);
@@ -80,7 +87,9 @@ void adaptive_max_pool3d_grad(const ConstView& grad_values, const ConstView& ind
     }
   }
   on_device_of(grad_values, [&]<Device D> {
-    backend::adaptive_max_pool3d_grad<D>(grad_values, indices, all_inside, grad_x, context);
+    backend::adaptive_max_pool3d_grad<D>(
+        grad_values, indices, all_inside,
+        grad_values_format == MemoryFormat::packed ? 1 : grad_x.extent(-4), grad_x, context);
   });
 }
 
@@ -91,7 +100,7 @@ namespace {
 
 const Registration kAdaptiveMaxPool3d({
     "adaptive_max_pool3d",
-    {array("x"), integers("output_size"), kIndexDtype},
+    {array("x").or_channels_last(), integers("output_size"), kIndexDtype},
     {"values", "indices"},
     [](const Arguments& a) {
       constexpr std::int64_t kKeep = -1;
@@ -103,18 +112,20 @@ const Registration kAdaptiveMaxPool3d({
       return Layouts{{shape, a.dtype("x")}, {shape, a.dtype("index_dtype")}};
     },
     [](Call& c) {
-      adaptive_max_pool3d(c.array("x"), c.output("values"), c.output("indices"), c.context());
+      adaptive_max_pool3d(c.array("x"), c.output("values"), c.output("indices"), c.context(),
+                          c.format("x"));
     },
 });
 
 const Registration kAdaptiveMaxPool3dGrad({
     "adaptive_max_pool3d_grad",
-    {array("grad_values"), indices("indices"), kCheckIndices, integers("input_shape")},
+    {array("grad_values").or_channels_last(), indices("indices"), kCheckIndices,
+     integers("input_shape")},
     {"grad_x"},
     [](const Arguments& a) { return Layouts{{a.shape("input_shape"), a.dtype("grad_values")}}; },
     [](Call& c) {
       adaptive_max_pool3d_grad(c.array("grad_values"), c.array("indices"), c.output("grad_x"),
-                               c.context());
+                               c.context(), c.format("grad_values"));
     },
 });
 

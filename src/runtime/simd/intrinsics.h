@@ -202,6 +202,23 @@ POINTKIT_INLINE Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) {
     return xsimd::fma(a, b, c);
 }
 
+/// Each lane is two int16, and gets the sum of their two products.
+template <class A>
+POINTKIT_INLINE xsimd::batch<std::int32_t, A> dot_of_halves(xsimd::batch<std::int32_t, A> a,
+                                                            xsimd::batch<std::int32_t, A> b) {
+#ifdef __x86_64__
+  if constexpr (sizeof(a) == 64) {
+    return _mm512_madd_epi16(a, b);
+  } else if constexpr (sizeof(a) == 32) {
+    return _mm256_madd_epi16(a, b);
+  } else {
+    return _mm_madd_epi16(a, b);
+  }
+#else
+  return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+#endif
+}
+
 /// xsimd::reduce_max by halving, which avoids its slow permutes across the whole vector.
 template <class T, class A>
 POINTKIT_INLINE T greatest_lane(xsimd::batch<T, A> values) {

@@ -9,7 +9,7 @@ import torch
 
 from pointkit import _core, _settings
 from pointkit._calls.arrays import LARGE_OUTPUT_BYTES, cached_bytes
-from pointkit._calls.description import Description, Layouts
+from pointkit._calls.description import Description, Layouts, as_channels_last
 from pointkit._errors import argument_error, error
 
 _CODES = {getattr(torch, name): code for name, code in _core.DTYPE_CODES.items()}
@@ -55,7 +55,9 @@ def _run(
         if (tensor := arguments[at]) is None:
             continue
         address = tensor.data_ptr()
-        if not tensor.is_contiguous() or address % tensor.itemsize:
+        is_channels_last = parameter.takes_channels_last and _is_channels_last(tensor)
+        if not (is_channels_last or tensor.is_contiguous()) or address % tensor.itemsize:
+            is_channels_last = False
             tensor = tensor.clone(memory_format=torch.contiguous_format)
             address = tensor.data_ptr()
             copies.append(tensor)
@@ -65,7 +67,9 @@ def _run(
             tensor.shape,
             tensor.get_device(),
         )
-    device = handles[operator.lead][-1]
+        if is_channels_last:
+            handles[at] += (True,)
+    device = handles[operator.lead][3]
 
     def allocate(layouts: Layouts) -> tuple[Any, Any]:
         outputs, output_handles = [], []
@@ -79,6 +83,11 @@ def _run(
         return _as_returned(outputs), output_handles
 
     return operator.launch(tuple(handles), allocate, runtime)
+
+
+def _is_channels_last(tensor: torch.Tensor) -> bool:
+    moved = None if tensor.is_contiguous() else as_channels_last(tensor)
+    return moved is not None and bool(moved.is_contiguous())
 
 
 def _as_returned(outputs: list[torch.Tensor]) -> Any:

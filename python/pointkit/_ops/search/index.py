@@ -8,7 +8,7 @@ from pointkit import _core
 from pointkit._calls import arrays
 from pointkit._calls.description import Description
 from pointkit._calls.types import Array, OptionalCounts, is_tensor
-from pointkit._errors import error
+from pointkit._errors import argument_error, error
 
 _NO_INDEX = 0
 
@@ -46,8 +46,11 @@ class Index:
 
     def __init__(self, points: Array, *, counts: OptionalCounts = None) -> None:
         if is_tensor(points) and points.requires_grad:
-            raise ValueError(
-                "Index: points require a gradient, but an Index is constant; detach them"
+            raise argument_error(
+                ValueError,
+                "Index",
+                "points",
+                "require a gradient, but an Index is constant; detach them",
             )
         self._points = _snapshot("points", points)
         self._counts = None if counts is None else _snapshot("counts", counts)

@@ -10,7 +10,7 @@ def readable(tensor: Tensor) -> Tensor:
     return tensor if torch.compiler.is_compiling() else unwrapped(tensor)
 
 
-def check_batches(function: str, **clouds: Tensor) -> None:
+def check_batches(function: str, unless: str = "", **clouds: Tensor) -> None:
     """pointkit would take a 2-D tensor for one cloud."""
     for name, cloud in clouds.items():
         if not isinstance(cloud, Tensor) or cloud.ndim != 3:
@@ -19,5 +19,5 @@ def check_batches(function: str, **clouds: Tensor) -> None:
                 ValueError,
                 function,
                 name,
-                f"must be a tensor with three axes, the first for the batch, but is {came}",
+                f"must be a tensor with three axes, the first for the batch{unless}, but is {came}",
             )

@@ -47,7 +47,9 @@ def ball_query(
             f"{max_radius}"
         )
     if xyz_batch_cnt is None or center_xyz_batch_cnt is None:
-        check_batches("ball_query without both counts", xyz=xyz, center_xyz=center_xyz)
+        check_batches(
+            "ball_query", ", unless both counts are given", xyz=xyz, center_xyz=center_xyz
+        )
         idx = ball(
             center_xyz, xyz, max_radius, sample_num, min_radius=min_radius, keeps_centre=True
         )
@@ -85,5 +87,6 @@ def furthest_point_sample(points_xyz: Tensor, num_points: int) -> Tensor:
 def furthest_point_sample_with_dist(points_dist: Tensor, num_points: int) -> Tensor:
     """The same from a table of distances, (B, N, N)."""
     check_batches("furthest_point_sample_with_dist", points_dist=points_dist)
-    idx: Tensor = pointkit.sample_by_distances(points_dist, num_points, index_dtype=torch.int32)
+    table = points_dist if points_dist.is_floating_point() else points_dist.double()
+    idx: Tensor = pointkit.sample_by_distances(table, num_points, index_dtype=torch.int32)
     return idx.clamp(min=0)

@@ -54,8 +54,9 @@ def _counts_of(name: str, offset: Tensor, points: Tensor) -> Tensor:
             "pointops",
             "",
             name,
-            f" must ascend to the {len(points)} rows of its points; batch2offset "
-            "makes it from a batch vector",
+            f" must ascend to the {len(points)} rows of its ",
+            "points",
+            "; batch2offset makes it from a batch vector",
         )
     return counts
 

@@ -31,7 +31,8 @@ class PairSearch {
     const auto bytes_of = [&](int side) {
       return index_bytes(points_[0].dtype, pairs_.dims, to_build(pair, side).size);
     };
-    return threads * list_bytes(pair) + bytes_of(0) + bytes_of(1);
+    return threads * list_bytes(pair) + bytes_of(0) + bytes_of(1) + integer_bytes(pair, 0) +
+           integer_bytes(pair, 1);
   }
 
   // An index serves twice: it is searched, and it groups the queries into the other.
@@ -40,6 +41,16 @@ class PairSearch {
                                  memory + threads * list_bytes(pair), threads);
     if (trees_ != nullptr) indices[1] = trees_->indices[pair];
     if (is_one_cloud(pair)) indices[0] = indices[1];
+    std::byte* copies = memory + bytes(pair, threads) - integer_bytes(pair, 1);
+    const auto integers_at = [&](std::byte* at) {
+      return simd::IntegerCloud{reinterpret_cast<std::int32_t*>(at), ceil_div(pairs_.dims, 2)};
+    };
+    const std::array integers = {integers_at(copies - integer_bytes(pair, 0)), integers_at(copies)};
+    const auto round = for_active_isa([]<Isa isa> { return &simd::round_to_integers<isa>; });
+    const bool filters = may_filter(pair) && round(indices, integers);
+    const auto find = pairs_.selection.is_nearest() && !filters
+                          ? for_active_isa([]<Isa isa> { return &simd::find_nearest<isa>; })
+                          : for_active_isa([]<Isa isa> { return &simd::find_first_k<isa>; });
     const std::int64_t k = pairs_.selection.k;
     const auto slots = [&](int side) {
       return Range{rows(pair, side).begin * k, rows(pair, side).end * k};
@@ -48,26 +59,30 @@ class PairSearch {
     for (int side = 0; side < 2; ++side) {
       first_block[side + 1] = first_block[side];
       if (out_[side] == nullptr) continue;
-      first_block[side + 1] += indices[side].block_count();
+      first_block[side + 1] +=
+          round_up(indices[side].block_count(), kFanOut);  // so tasks get whole nodes
       if (indices[side].size < rows(pair, side).size()) {
         // The search then overwrites the results of the finite points.
         fill_without_neighbour(*out_[side], slots(side), std::numeric_limits<double>::quiet_NaN());
       }
     }
-    parallel_for(first_block[2], ceil_div(kTaskPoints / kBlockSize / 4, k), threads,
-                 [&](Range range, int worker) {
-                   for (int side = 0; side < 2; ++side) {
-                     const Range blocks = {
-                         larger(range.begin - first_block[side], 0),
-                         smaller(range.end, first_block[side + 1]) - first_block[side]};
-                     if (blocks.size() <= 0) continue;
-                     find_({indices[1 - side], indices[side], pairs_.selection,
-                            target(out_[side]->distances) + slots(side).begin,
-                            target(out_[side]->indices) + slots(side).begin,
-                            memory + worker * list_bytes(pair), interruption},
-                           blocks);
-                   }
-                 });
+    parallel_for(
+        first_block[2], ceil_div(kTaskPoints / kBlockSize / 4, k), threads,
+        [&](Range range, int worker) {
+          for (int side = 0; side < 2; ++side) {
+            const Range blocks = {
+                larger(range.begin - first_block[side], 0),
+                smaller(smaller(range.end, first_block[side + 1]) - first_block[side],
+                        indices[side].block_count())};
+            if (blocks.size() <= 0) continue;
+            const std::array both = {integers[1 - side], integers[side]};
+            find({indices[1 - side], indices[side], pairs_.selection,
+                  target(out_[side]->distances) + slots(side).begin,
+                  target(out_[side]->indices) + slots(side).begin,
+                  memory + worker * list_bytes(pair), interruption, filters ? &both : nullptr},
+                 blocks);
+          }
+        });
   }
 
  private:
@@ -90,20 +105,33 @@ class PairSearch {
     return {first_point(pair, side), is_there ? 0 : rows(pair, side).size()};
   }
 
+  // Rounding a cloud takes as long as measuring it from a few dozen queries does.
+  [[nodiscard]] bool may_filter(std::int64_t pair) const {
+    const Selection& wanted = pairs_.selection;
+    const std::int64_t fewest_points = larger(256, 8 * smaller(wanted.k, kMaxCloudSize));
+    return pairs_.dims >= simd::kFewestScannedDims && pairs_.dims <= simd::kMostFilteredDims &&
+           wanted.norm == Norm::l2 && !wanted.by_index && wanted.low == 0 &&
+           wanted.k <= simd::kMostFilteredNeighbours && rows(pair, 0).size() >= 4 * kBlockSize &&
+           rows(pair, 1).size() >= fewest_points;
+  }
+
+  [[nodiscard]] std::int64_t integer_bytes(std::int64_t pair, int side) const {
+    if (!may_filter(pair) || (side == 0 && is_one_cloud(pair))) return 0;
+    return round_up(rows(pair, side).size(), kBlockSize) * (ceil_div(pairs_.dims, 2) + 1) *
+           size_of(DType::int32);
+  }
+
   [[nodiscard]] std::int64_t list_bytes(std::int64_t pair) const {
-    if (pairs_.selection.is_nearest()) return 0;
+    if (pairs_.selection.is_nearest() && !may_filter(pair)) return 0;
     return simd::list_numbers(smaller(pairs_.selection.k, rows(pair, 1).size())) *
-           size_of(points_[0].dtype);
+               size_of(points_[0].dtype) +
+           (may_filter(pair) ? simd::filter_bytes(pairs_.dims) : 0);
   }
 
   std::array<Source, 2> points_;
   const CloudPairs& pairs_;
   const Trees* trees_;
   std::array<const Neighbours*, 2> out_;
-  decltype(&simd::find_nearest<Isa::baseline>) find_ =
-      pairs_.selection.is_nearest()
-          ? for_active_isa([]<Isa isa> { return &simd::find_nearest<isa>; })
-          : for_active_isa([]<Isa isa> { return &simd::find_first_k<isa>; });
 };
 
 // Above half of a thread's share, a cloud cannot be balanced by the others.

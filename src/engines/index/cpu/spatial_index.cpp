@@ -29,12 +29,11 @@ void plan_levels(SpatialIndex& index) {
 
 struct Layout {
   Layout(DType dtype, std::int64_t dims, std::int64_t size) {
-    SpatialIndex index = {dtype, dims, size, nullptr, nullptr, 0, {}};
+    SpatialIndex index = {dtype, dims, size, nullptr, nullptr, nullptr, 0, {}};
     plan_levels(index);
     const std::int64_t padded = round_up(size, kBlockSize);
     records = padded * record_size(dims) * size_of(dtype);
-    buckets = round_up(padded, kCacheLine);
-    ranks = padded * size_of(DType::uint32);
+    buckets = ranks = padded * size_of(DType::uint32);
     nodes = round_up(index.first_node[index.levels] * node_size(dims) * size_of(dtype), kCacheLine);
   }
 
@@ -119,10 +118,10 @@ std::array<SpatialIndex, 2> build_indices(const std::array<Cloud, 2>& clouds, st
   for (int i = 0; i < 2; ++i) {
     // In this order, a vector load that overshoots the last record stays inside the memory.
     const Layout layout(dtype, dims, clouds[i].size);
-    builds[i].index = {dtype, dims, 0, carve(layout.records), nullptr, 0, {}};
-    builds[i].spare = carve(layout.records);
+    builds[i].index = {dtype, dims, 0, carve(layout.records), nullptr, nullptr, 0, {}};
+    builds[i].index.records = carve(layout.records);
     builds[i].index.nodes = carve(layout.nodes);
-    builds[i].buckets = reinterpret_cast<std::uint8_t*>(carve(layout.buckets));
+    builds[i].buckets = reinterpret_cast<std::uint32_t*>(carve(layout.buckets));
     builds[i].ranks = reinterpret_cast<std::uint32_t*>(carve(layout.ranks));
   }
   const auto for_each_build = [&](const auto& body) {

@@ -58,6 +58,7 @@ struct SpatialIndex {
   std::int64_t size;  ///< finite points
   void* blocks;
   void* nodes;
+  void* records;  ///< the same points as rows of record_size(), in whole blocks
   int levels;
   std::array<std::int64_t, kMaxLevels + 1> first_node;  ///< of each level
 

@@ -37,14 +37,27 @@ struct SortKeys {
   POINTKIT_INLINE static Row pack(const Key& candidates) { return {candidates}; }
   POINTKIT_INLINE static Key unpack(const Row& row) { return row[0]; }
   POINTKIT_INLINE static void order(Key& first, Key& second) {
-    const auto swaps = Precedes<ByIndex>{}(second, first);
-    const auto choose = [&](const Key& a, const Key& b) __attribute__((always_inline)) {
-      return Key{xsimd::select(swaps, a.distance, b.distance),
-                 xsimd::select(swaps, a.priority, b.priority)};
-    };
-    const Key earlier = choose(second, first);
-    second = choose(first, second);
-    first = earlier;
+    if constexpr (kIsa == Isa::avx2 && !ByIndex) {
+      // No number here is negative, so its bits order as an integer does. A true comparison is -1.
+      const auto bits = [](Vector<T> lanes) { return xsimd::bitwise_cast<std::int64_t>(lanes); };
+      using Bits = Vector<std::int64_t>;
+      const Bits tie((bits(second.priority) > bits(first.priority)).data);
+      const Bits swaps((bits(first.distance) - tie > bits(second.distance)).data);
+      const auto change =
+          xsimd::bitwise_cast<T>((bits(first.priority) ^ bits(second.priority)) & swaps);
+      const Key earlier = {xsimd::min(first.distance, second.distance), first.priority ^ change};
+      second = {xsimd::max(first.distance, second.distance), second.priority ^ change};
+      first = earlier;
+    } else {
+      const auto swaps = Precedes<ByIndex>{}(second, first);
+      const auto choose = [&](const Key& a, const Key& b) __attribute__((always_inline)) {
+        return Key{xsimd::select(swaps, a.distance, b.distance),
+                   xsimd::select(swaps, a.priority, b.priority)};
+      };
+      const Key earlier = choose(second, first);
+      second = choose(first, second);
+      first = earlier;
+    }
   }
 };
 

@@ -5,6 +5,7 @@
 #include "core/clouds.h"
 #include "core/elements.h"
 #include "engines/index/cpu/spatial_index.h"
+#include "engines/index/simd/integer_cloud.h"
 #include "runtime/cpu/interruption.h"
 #include "runtime/cpu/isa.h"
 
@@ -17,9 +18,12 @@ struct Search {
   const Selection& selection;
   Target distances;
   Target indices;
-  /// For find_first_k: list_numbers() of k, or of the size of `index` if that is less.
+  /// For find_first_k: list_numbers() of k, or of the size of `index` if that is less. With
+  /// `integers`, filter_bytes() follow.
   void* lists;
   Interruption& interruption;
+  /// If not null, integer copies of the index and the queries; see integer_filter.h.
+  const std::array<IntegerCloud, 2>* integers;
 };
 
 /// How many candidates may wait to be merged into a list. More of them are sorted with less work
@@ -30,6 +34,16 @@ POINTKIT_INLINE std::int64_t waiting_rows(std::int64_t length) {
 
 POINTKIT_INLINE std::int64_t list_numbers(std::int64_t length) {
   return 2 * kBlockSize * (round_up(larger(length, 1), kBlockSize) + waiting_rows(length));
+}
+
+/// If the queries of this block are too far apart to share a walk, searches for each alone, and
+/// returns true.
+template <Isa>
+bool find_if_apart(const Search& search, std::int64_t block);
+
+/// Where the index is not much larger than the queries, few of their blocks can span many of its.
+POINTKIT_INLINE bool may_be_apart(const Search& search) {
+  return search.index.size > 3 * search.queries.size;
 }
 
 /// Searches for the points in these `blocks` of the queries, where `selection.is_nearest()`.

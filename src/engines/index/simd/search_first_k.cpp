@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "engines/index/simd/integer_filter.h"
 #include "engines/index/simd/search.h"
 #include "engines/index/simd/sorted_lists.h"
 #include "engines/index/simd/traversal.h"
@@ -12,8 +13,8 @@
 namespace pointkit::cpu::simd {
 namespace {
 
-// Sorting a block and merging it takes about as many comparisons as inserting this many rows.
-constexpr int kMostInserted = 6;
+// Up to here, a list takes its candidates at once. A longer one lets them wait.
+constexpr std::int64_t kLongestPrompt = 24;
 
 // Each vector of queries has a sorted list, in whole blocks of rows, and then its waiting rows.
 template <class T, bool ByIndex>
@@ -80,6 +81,16 @@ class FirstK {
     if (wanted != 0) add(list, wanted, distances, priorities);
   }
 
+  /// A candidate for each query from `lane` on. One with priority 0 is none.
+  POINTKIT_INLINE void offer(int lane, const Candidate<Vector<T>>& found) {
+    List& list = lists_[lane / kLanes<T>];
+    const auto eligible = (found.distance <= Vector<T>(high_)) & (found.priority > Vector<T>(T{0}));
+    list.rows[rows_ + list.waiting] =
+        Keys::pack({xsimd::select(eligible, found.distance, Vector<T>(kInfinity<T>)),
+                    keep(eligible, found.priority)});
+    if (++list.waiting == room_) merge_waiting(list);
+  }
+
   /// Writes `k` results for each of `count` queries, from `first_slots` on, once.
   template <class Index>
   void write_results(std::int64_t count, std::int64_t k, const std::int64_t* first_slots,
@@ -126,8 +137,7 @@ class FirstK {
   };
 
   POINTKIT_INLINE static Lanes nothing() { return {kInfinity<T>, T{0}}; }
-  // A list of one block takes its candidates at once. A longer one lets them wait.
-  [[nodiscard]] POINTKIT_INLINE bool is_prompt() const { return rows_ == kBlockSize; }
+  [[nodiscard]] POINTKIT_INLINE bool is_prompt() const { return length_ <= kLongestPrompt; }
 
   POINTKIT_INLINE static void grow(List& list, std::int64_t filled) {
     for (Row* row = list.rows + list.filled; row < list.rows + filled; ++row)
@@ -155,7 +165,8 @@ class FirstK {
                          keep(eligible, Vector<T>(priorities[i]))});
     };
     const int count = std::popcount(wanted);
-    if (is_prompt() && count * length_ <= kMostInserted * kBlockSize) {
+    const std::int64_t comparisons_of_a_merge = 4 * rows_ + 2 * kBlockSize;
+    if (is_prompt() && count * length_ <= comparisons_of_a_merge) {
       for (; wanted != 0; wanted &= wanted - 1)
         Sorter<Keys>::insert(list.rows, length_, row(std::countr_zero(wanted)));
       list.last = Keys::unpack(list.rows[length_ - 1]);
@@ -187,6 +198,7 @@ void find(const Search& search, Range blocks) {
   const std::int64_t length = larger(smaller(k, search.index.size), 1);
   for (std::int64_t block = blocks.begin; block < blocks.end; ++block) {
     if (search.interruption.is_requested()) return;
+    if (may_be_apart(search) && find_if_apart<kIsa>(search, block)) continue;
     FirstK<T, ByIndex> first(search.selection, length, static_cast<T*>(search.lists));
     Traversal<T, Dims, Metric, FirstK<T, ByIndex>> traversal(search.index, search.queries, block,
                                                              first);
@@ -200,7 +212,16 @@ void find(const Search& search, Range blocks) {
                  smaller(k * size_of(out.dtype), 4 * kCacheLine));
       }
     }
-    traversal.run();
+    bool is_done = false;
+    if constexpr (Dims == 0 && Metric == Norm::l2 && !ByIndex) {
+      if (search.integers != nullptr) {
+        IntegerFilter<T> filter(search, block,
+                                static_cast<T*>(search.lists) + list_numbers(length));
+        is_done = filter.run([&](int lane, const auto& found) { first.offer(lane, found); });
+        if (!is_done) first = {search.selection, length, static_cast<T*>(search.lists)};
+      }
+    }
+    if (!is_done) traversal.run();
     visit_index(search.indices.dtype, [&]<class Index> {
       first.write_results(count, k, first_slots.data(), search.distances.as<T>(),
                           search.indices.as<Index>());

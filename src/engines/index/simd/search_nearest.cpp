@@ -1,6 +1,7 @@
 #include <array>
 
 #include "core/dispatch.h"
+#include "engines/index/simd/group_walk.h"
 #include "engines/index/simd/search.h"
 #include "engines/index/simd/traversal.h"
 #include "runtime/cpu/prefetch.h"
@@ -8,6 +9,17 @@
 
 namespace pointkit::cpu::simd {
 namespace {
+
+/// Combines `Count` values as a tree, whose steps do not all wait for each other.
+template <int Count, int First = 0, class Value, class Combine>
+POINTKIT_INLINE auto fold(const Value& value, const Combine& combine) {
+  if constexpr (Count == 1) {
+    return value(First);
+  } else {
+    return combine(fold<Count / 2, First>(value, combine),
+                   fold<Count / 2, First + Count / 2>(value, combine));
+  }
+}
 
 template <class T>
 class Nearest {
@@ -29,6 +41,10 @@ class Nearest {
     return greatest_lane(greatest);
   }
 
+  [[nodiscard]] POINTKIT_INLINE Vector<T> reaches(int lane) const {
+    return load(&distances_[lane]);
+  }
+
   // An equally distant box matters only if it holds a lower index, so piles of duplicates prune.
   [[nodiscard]] POINTKIT_INLINE auto wants(int lane, Vector<T> distances, T priority) const {
     const auto best = load(&distances_[lane]);
@@ -46,19 +62,26 @@ class Nearest {
 #pragma GCC unroll 2
     for (int first = 0; first < kBlockSize; first += kAtOnce) {
       std::array<Vector<T>, kAtOnce> distances;
-      auto least = distances[0] = distance_to(first);
 #pragma GCC unroll 8
-      for (int i = 1; i < kAtOnce; ++i) {
-        distances[i] = distance_to(first + i);
-        least = xsimd::min(least, distances[i]);
-      }
-
+      for (int i = 0; i < kAtOnce; ++i) distances[i] = distance_to(first + i);
+      const auto least = fold<kAtOnce>([&](int i) { return distances[i]; },
+                                       [](auto a, auto b) { return xsimd::min(a, b); });
       winner = keep(best <= least, winner);
       best = xsimd::min(best, least);
-#pragma GCC unroll 8
-      for (int i = 0; i < kAtOnce; ++i) {
-        winner = xsimd::max(winner, keep(distances[i] == best, Vector<T>(priorities[first + i])));
-      }
+      // A priority is positive, so its bits order as integers, which more units can compare.
+      using Bits = IntegerLike<T>;
+      const auto greater = [](Vector<T> a, Vector<T> b) {
+        if constexpr (sizeof(T) == 4 && kIsa != Isa::baseline)
+          return xsimd::bitwise_cast<T>(
+              xsimd::max(xsimd::bitwise_cast<Bits>(a), xsimd::bitwise_cast<Bits>(b)));
+        else
+          return xsimd::max(a, b);
+      };
+      winner = greater(
+          winner,
+          fold<kAtOnce>(
+              [&](int i) { return keep(distances[i] == best, Vector<T>(priorities[first + i])); },
+              greater));
     }
     best.store_aligned(&distances_[lane]);
     winner.store_aligned(&priorities_[lane]);
@@ -69,33 +92,61 @@ class Nearest {
   alignas(kVectorBytes) std::array<T, kBlockSize> priorities_ = {};
 };
 
-template <class T, int Dims, Norm Metric>
-void find(const Search& search, Range blocks) {
+/// For `count` blocks, which `walk(collectors)` searches.
+template <class T, int Count, class Walk>
+POINTKIT_INLINE void find_for_blocks(const Search& search, std::int64_t first_block,
+                                     const Walk& walk) {
   const SpatialIndex& queries = search.queries;
   T* distances = search.distances.as<T>();
   const Target indices = search.indices;
-  const std::int64_t index_bytes = size_of(indices.dtype);
-  for (std::int64_t block = blocks.begin; block < blocks.end; ++block) {
-    if (search.interruption.is_requested()) return;
-    Nearest<T> nearest;
-    Traversal<T, Dims, Metric, Nearest<T>> traversal(search.index, queries, block, nearest);
-    // A block's results are scattered, so their lines are fetched while it searches.
-    const std::int64_t count = smaller(kBlockSize, queries.size - block * kBlockSize);
-    std::array<std::int64_t, kBlockSize> rows;
-    for (int query = 0; query < kBlockSize; ++query) {
-      rows[query] = Priority<T>::index(traversal.query_priorities()[query]);
-    }
-    for (const std::int64_t row : rows) {
-      prefetch(distances, row * sizeof(T));
-      prefetch(indices.data, row * index_bytes);
-    }
-    traversal.run();
-    visit_index(indices.dtype, [&]<class Index> {
+  const std::int64_t index_bytes = indices.dtype == DType::int64 ? 8 : 4;
+  // The results are scattered, so their lines are fetched during the search.
+  std::array<std::int64_t, Count * kBlockSize> rows;
+  for (int block = 0; block < Count; ++block) {
+    const T* priorities =
+        static_cast<const T*>(queries.blocks) +
+        ((first_block + block) * record_size(queries.dims) + queries.dims) * kBlockSize;
+    for (int query = 0; query < kBlockSize; ++query)
+      rows[block * kBlockSize + query] = Priority<T>::index(priorities[query]);
+  }
+  for (const std::int64_t row : rows) {
+    prefetch(distances, row * sizeof(T));
+    prefetch(indices.data, row * index_bytes);
+  }
+  std::array<Nearest<T>, Count> nearest;
+  walk(nearest.data());
+  visit_index(indices.dtype, [&]<class Index> {
+    for (int block = 0; block < Count; ++block) {
+      const std::int64_t count =
+          smaller(kBlockSize, queries.size - (first_block + block) * kBlockSize);
 #pragma GCC unroll 4
       for (int query = 0; query < count; ++query) {
-        distances[rows[query]] = nearest.distance(query);
-        indices.as<Index>()[rows[query]] = static_cast<Index>(nearest.index(query));
+        const std::int64_t row = rows[block * kBlockSize + query];
+        distances[row] = nearest[block].distance(query);
+        indices.as<Index>()[row] = static_cast<Index>(nearest[block].index(query));
       }
+    }
+  });
+}
+
+template <class T, int Dims, Norm Metric>
+void find(const Search& search, Range blocks) {
+  for (std::int64_t block = blocks.begin; block < blocks.end; ++block) {
+    if (search.interruption.is_requested()) return;
+    if constexpr (Dims > 0) {
+      using Group = GroupWalk<T, Dims, Nearest<T>>;
+      if (block % kFanOut == 0 && block + kFanOut <= blocks.end && !may_be_apart(search) &&
+          Group::can_walk(search.index, search.queries)) {
+        find_for_blocks<T, kFanOut>(search, block, [&](Nearest<T>* nearest) {
+          Group(search.index, search.queries, block, nearest).run();
+        });
+        block += kFanOut - 1;
+        continue;
+      }
+    }
+    if (may_be_apart(search) && find_if_apart<kIsa>(search, block)) continue;
+    find_for_blocks<T, 1>(search, block, [&](Nearest<T>* nearest) {
+      Traversal<T, Dims, Metric, Nearest<T>>(search.index, search.queries, block, *nearest).run();
     });
   }
 }

@@ -71,6 +71,19 @@ class Sorter {
     halve(sorted, length, whole / 2, whole - length);
   }
 
+  /// A bitonic sort in which every step keeps the better key in front, so rows that are missing
+  /// from a power of two count as the worst.
+  POINTKIT_INLINE static void sort(Row* rows, std::int64_t count) {
+    each_block(kSorting, rows, count);
+    for (std::int64_t run = kBlockSize; run < count; run *= 2) {
+      for (std::int64_t middle = run; middle < count; middle += 2 * run) {
+        const std::int64_t second = smaller(run, count - middle);
+        for (std::int64_t i = 0; i < second; ++i) order(rows[middle - 1 - i], rows[middle + i]);
+        halve(rows + middle - run, run + second, run / 2, 0);
+      }
+    }
+  }
+
  private:
   static constexpr auto kSorting = sorting_network();
   static constexpr auto kBitonic = bitonic_network();
@@ -106,19 +119,6 @@ class Sorter {
       }
     }
     each_block(kBitonic, rows, count);
-  }
-
-  // A bitonic sort in which every step keeps the better key in front, so rows that are missing from
-  // a power of two count as the worst.
-  POINTKIT_INLINE static void sort(Row* rows, std::int64_t count) {
-    each_block(kSorting, rows, count);
-    for (std::int64_t run = kBlockSize; run < count; run *= 2) {
-      for (std::int64_t middle = run; middle < count; middle += 2 * run) {
-        const std::int64_t second = smaller(run, count - middle);
-        for (std::int64_t i = 0; i < second; ++i) order(rows[middle - 1 - i], rows[middle + i]);
-        halve(rows + middle - run, run + second, run / 2, 0);
-      }
-    }
   }
 };
 

@@ -13,8 +13,8 @@
 namespace pointkit::cpu::simd {
 namespace {
 
-// A bucket's number is a byte, and their write positions stay in the first-level cache.
-constexpr std::int64_t kMaxBuckets = UINT8_MAX + 1;
+// Their write positions stay in the cache.
+constexpr std::int64_t kMaxBuckets = 1024;
 constexpr std::int64_t kBucketStep = 8;
 constexpr std::int64_t kMaxCuts = 8;  // the most parts that part_size() makes
 
@@ -94,7 +94,8 @@ class Builder {
   [[nodiscard]] std::int64_t dims() const { return Dims > 0 ? Dims : build_.index.dims; }
   [[nodiscard]] std::int64_t stride() const { return record_size(dims()); }
   [[nodiscard]] T* records(bool in_spare, std::int64_t first) const {
-    return static_cast<T*>(in_spare ? build_.spare : build_.index.blocks) + first * stride();
+    return static_cast<T*>(in_spare ? build_.index.records : build_.index.blocks) +
+           first * stride();
   }
 
   // Calls `take(axis, low, high)` for each axis, and then for the priorities.
@@ -146,7 +147,7 @@ class Builder {
   }
 
   void assign_buckets(const T* from, std::int64_t count, Spread<T> spread, std::int64_t buckets,
-                      std::uint8_t* bucket_of) const {
+                      std::uint32_t* bucket_of) const {
     // The scale stays finite and above 0, so that no product is NaN.
     const T scale = static_cast<T>(buckets) / 2 / spread.half_width;
     constexpr T kLargest = std::numeric_limits<T>::max();
@@ -157,11 +158,14 @@ class Builder {
       const auto record = [&](int lane) { return from + (i + lane) * stride(); };
       const auto coordinates = xsimd::bitwise_cast<T>(load_tile<T>(record, spread.axis)[0]);
       const auto position = (coordinates - spread.low) * finite_scale;
-      std::array<T, kLanes<T>> clamped;
-      xsimd::min(xsimd::max(position, Vector<T>(T{0})), last_bucket).store_unaligned(&clamped[0]);
-#pragma omp simd
-      for (int lane = 0; lane < kLanes<T>; ++lane) {
-        bucket_of[i + lane] = static_cast<std::uint8_t>(static_cast<std::int32_t>(clamped[lane]));
+      const auto clamped = xsimd::min(xsimd::max(position, Vector<T>(T{0})), last_bucket);
+      if constexpr (sizeof(T) == 4) {
+        xsimd::to_int(clamped).store_unaligned(reinterpret_cast<std::int32_t*>(bucket_of) + i);
+      } else {
+        std::array<T, kLanes<T>> lanes;
+        clamped.store_unaligned(lanes.data());
+        for (int lane = 0; lane < kLanes<T>; ++lane)
+          bucket_of[i + lane] = static_cast<std::int32_t>(lanes[lane]);
       }
     }
   }
@@ -178,7 +182,7 @@ class Builder {
     const std::int64_t count = all.size();
     const T* from = records(subtree.in_spare, all.begin);
     T* to = records(!subtree.in_spare, all.begin);
-    std::uint8_t* bucket_of = build_.buckets + all.begin;
+    std::uint32_t* bucket_of = build_.buckets + all.begin;
     std::uint32_t* rank_of = build_.ranks + all.begin;
     const std::int64_t buckets = smaller(round_up(count / 2, kBucketStep), kMaxBuckets);
     assign_buckets(from, count, spread, buckets, bucket_of);

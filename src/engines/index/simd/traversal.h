@@ -6,13 +6,11 @@
 
 #include "core/dispatch.h"
 #include "engines/index/cpu/spatial_index.h"
+#include "engines/index/simd/integer_cloud.h"
 #include "pointkit/clouds.h"
 #include "runtime/simd/vector.h"
 
 namespace pointkit::cpu::simd::inline POINTKIT_TARGET {
-
-/// From here on boxes prune too little to pay, and every block is scanned.
-constexpr std::int64_t kFewestScannedDims = 32;
 
 template <Norm Metric, class Lanes>
 POINTKIT_INLINE Lanes length_term(Lanes offset) {
@@ -30,6 +28,27 @@ POINTKIT_INLINE auto length(std::int64_t dims, const Offset& offset) {
   auto sum = length_term<Metric>(offset(0));
   for (std::int64_t axis = 1; axis < dims; ++axis) sum += length_term<Metric>(offset(axis));
   return sum;
+}
+
+/// From a vector of the queries in a block, to one box of a node.
+template <Norm Metric, class T>
+POINTKIT_INLINE Vector<T> distances_to_box(std::int64_t dims, const T* queries, const T* box) {
+  return length<Metric>(dims, [&](std::int64_t axis) {
+    const auto query = load(queries + axis * kBlockSize);
+    return query - xsimd::min(xsimd::max(query, Vector<T>(box[axis * kFanOut])),
+                              Vector<T>(box[(dims + axis) * kFanOut]));
+  });
+}
+
+/// Gives the collector a block of points, for the queries of a block from `lane` on.
+template <int Dims, Norm Metric, class T, class Collector>
+POINTKIT_INLINE void scan_block(const T* queries, const T* points, int lane, Collector& collector) {
+  const auto distance_to = [&](int point) {
+    return length<Metric>(Dims, [&](std::int64_t axis) {
+      return load(queries + axis * kBlockSize + lane) - points[axis * kBlockSize + point];
+    });
+  };
+  collector.take(lane, distance_to, points + Dims * kBlockSize);
 }
 
 /// Calls `body<T, Dims, Metric>()`. Only the Euclidean distance has code for fixed dimensions.
@@ -77,6 +96,9 @@ class Traversal {
   [[nodiscard]] const T* query_priorities() const { return queries_ + dims() * kBlockSize; }
 
  private:
+  template <class, int, class>
+  friend class GroupWalk;
+
   [[nodiscard]] std::int64_t dims() const { return Dims > 0 ? Dims : index_.dims; }
   [[nodiscard]] const T* block_of(const SpatialIndex& index, std::int64_t block) const {
     return static_cast<const T*>(index.blocks) + block * record_size(dims()) * kBlockSize;
@@ -133,11 +155,7 @@ class Traversal {
 #pragma GCC unroll 8
     for (int vector = 0; vector < kVectors; ++vector) {
       const int lane = vector * kLanes<T>;
-      const auto distances = length<Metric>(dims(), [&](std::int64_t axis) {
-        const auto query = load(queries_ + axis * kBlockSize + lane);
-        return query -
-               xsimd::min(xsimd::max(query, Vector<T>(low(box, axis))), Vector<T>(high(box, axis)));
-      });
+      const auto distances = distances_to_box<Metric>(dims(), queries_ + lane, box);
       auto lanes = collector_.wants(lane, distances, high(box, dims()));
       if constexpr (requires { collector_.has_hole(); }) {
         if (collector_.has_hole())
@@ -163,15 +181,12 @@ class Traversal {
 
   POINTKIT_INLINE void scan(std::int64_t block, int lane) {
     const T* points = block_of(index_, block);
-    const auto offset = [&](std::int64_t axis, int point) {
-      return load(queries_ + axis * kBlockSize + lane) - points[axis * kBlockSize + point];
-    };
     if constexpr (Dims > 0) {
-      const auto distance_to = [&](int point) {
-        return length<Metric>(Dims, [&](std::int64_t axis) { return offset(axis, point); });
-      };
-      collector_.take(lane, distance_to, points + Dims * kBlockSize);
+      scan_block<Dims, Metric>(queries_, points, lane, collector_);
     } else {
+      const auto offset = [&](std::int64_t axis, int point) {
+        return load(queries_ + axis * kBlockSize + lane) - points[axis * kBlockSize + point];
+      };
       // A tile of sums in registers, since each alone would wait for its own additions.
       constexpr int kTile = 8;
       std::array<Vector<T>, kBlockSize> distances;

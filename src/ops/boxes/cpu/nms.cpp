@@ -1,4 +1,7 @@
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 
 #include "core/dispatch.h"
 #include "engines/sort/cpu/keys.h"
@@ -6,10 +9,10 @@
 #include "runtime/cpu/converted.h"
 #include "runtime/cpu/interruption.h"
 #include "runtime/cpu/parallel.h"
-#include "runtime/cpu/prefetch.h"
 
-// Each label's boxes are put under a tree, by rank. A kept box then clips only those of its
-// neighbours that are still in the race.
+// Each label's boxes are put under a tree for each class of length. A kept box then clips only
+// those of its neighbours that are still in the race, and near enough in size to reach the
+// threshold.
 namespace pointkit::cpu {
 namespace {
 
@@ -26,42 +29,127 @@ void order_by(std::int64_t count, const KeyOf& key_of, const Context& context, s
     groups->push_back({{}, {sorted.starts[run], sorted.starts[run + 1]}});
 }
 
-/// Sets `is_out` for each box of each group that a better one suppresses, as far as the first
-/// `max_kept` that stay.
-void suppress(const Suppression& job, const simd::SolvedBox* boxes, std::span<const Segment> groups,
-              bool* is_out, const Context& context) {
+constexpr int kLengthClasses = 64;
+
+double length_of(const simd::SolvedBox& box) { return std::max(box.half_x, box.half_y); }
+double volume_of(const simd::SolvedBox& box) { return box.half_x * box.half_y * box.half_z; }
+
+/// The boxes of each label, sorted by their class of length. Classes are centred on the median
+/// length, so that boxes of the usual sizes are all in one.
+class SizeClasses {
+ public:
+  /// @param box_at the box at each position of the `groups`
+  template <class BoxAt>
+  SizeClasses(const BoxAt& box_at, std::span<const Segment> groups, const Context& context)
+      : boxes_(context, groups.back().rows.end), rows_(context, groups.back().rows.end, 2) {
+    const std::int64_t count = groups.back().rows.end;
+    std::array<double, 31> lengths;
+    for (std::int64_t i = 0; i < std::ssize(lengths); ++i) {
+      const simd::SolvedBox& box = box_at(count * i / std::ssize(lengths));
+      lengths[i] = is_solid(box) ? length_of(box) : 1;
+    }
+    std::ranges::sort(lengths);
+    median_ = lengths[lengths.size() / 2];
+    std::int64_t group = 0;
+    std::int32_t* positions = rows_.data(1);
+    const auto key_of = [&](std::int64_t position) {
+      group += position == groups[group].rows.end ? 1 : 0;
+      return group * kLengthClasses + class_of(length_of(box_at(position)));
+    };
+    order_by(count, key_of, context, positions, &classes_);
+    for (std::int64_t row = 0; row < count; ++row) {
+      boxes_.data()[row] = box_at(positions[row]);
+      rows_.data(0)[positions[row]] = static_cast<std::int32_t>(row);
+    }
+  }
+
+  /// A class spans a factor of four. The bits of a double rise as its logarithm does.
+  [[nodiscard]] int class_of(double length) const {
+    const std::int64_t steps =
+        std::bit_cast<std::int64_t>(std::abs(length)) - std::bit_cast<std::int64_t>(median_);
+    const std::int64_t doublings = steps >> (std::numeric_limits<double>::digits - 1);
+    return static_cast<int>(std::clamp<std::int64_t>(((doublings + 1) >> 1) + kLengthClasses / 2, 0,
+                                                     kLengthClasses - 1));
+  }
+
+  [[nodiscard]] const simd::SolvedBox* boxes() const { return boxes_.data(); }
+  [[nodiscard]] std::int64_t row_at(std::int64_t position) const { return rows_.data(0)[position]; }
+  [[nodiscard]] const std::vector<Segment>& classes() const { return classes_; }
+
+ private:
+  Scratch<simd::SolvedBox> boxes_;
+  Scratch<std::int32_t> rows_;
+  std::vector<Segment> classes_;
+  double median_;
+};
+
+enum class Fate : std::uint8_t { open, kept, suppressed };
+
+/// Decides the fate of each row of `sorted`, as far as the first `max_kept` of each group that
+/// stay.
+void suppress(const Suppression& job, const SizeClasses& sorted, std::span<const Segment> groups,
+              Fate* fates, const Context& context) {
   const auto find = for_active_isa([]<Isa isa> { return &simd::find_boxes<isa>; });
   const auto measure = for_active_isa([]<Isa isa> { return &simd::measure_boxes<isa>; });
-  const BoxTrees trees(boxes, groups, context);
+  const simd::SolvedBox* boxes = sorted.boxes();
+  const std::span<const Segment> classes = sorted.classes();
+  const BoxTrees trees(boxes, classes, context);
   const int threads = thread_count(context);
   constexpr std::int64_t kBoxesInTask = 256;
   const std::int64_t grain = ceil_div(kBoxesInTask * std::ssize(groups), job.boxes.count());
   const int workers = worker_count(std::ssize(groups), grain, threads);
   const Scratch<std::int32_t> partners(context, trees.largest(), workers);
   const Scratch<double> results(context, trees.largest() + simd::kMostPairsAtOnce, workers);
+  // An IoU is at most the ratio of the volumes. And a box that covers a share of another has a
+  // diagonal, which is below 1.5 of its length, of at least that share of the other's length.
+  const double share = job.threshold * 0.999;
+  const double length_ratio = share / 1.5;
+  const auto clip_neighbours = [&](const simd::SolvedBox& box, std::int64_t tree, int worker) {
+    std::int32_t* near = partners.data(worker);
+    const simd::SolvedBox* others = trees[tree].boxes;
+    Fate* own_fates = fates + classes[tree].rows.begin;
+    const std::int64_t found = find(trees[tree], geometry::bounds_of(box, job.threshold), near);
+    std::int64_t open = 0;
+    for (std::int64_t i = 0; i < found; ++i) {
+      near[open] = near[i];
+      open += own_fates[near[i]] == Fate::open ? 1 : 0;
+    }
+    std::int64_t count = 0;
+    for (std::int64_t i = 0; i < open; ++i) {
+      const double ratio = volume_of(others[near[i]]) / volume_of(box);
+      near[count] = near[i];
+      count += (std::isnormal(ratio) & ((ratio < share) | (ratio * share > 1))) ? 0 : 1;
+    }
+    measure(geometry::Measure::iou, {&box, others, count, near}, results.data(worker));
+    for (std::int64_t i = 0; i < count; ++i) {
+      const bool is_above =
+          Suppression::is_above(results.data(worker)[i], job.threshold, job.is_float32);
+      own_fates[near[i]] = is_above ? Fate::suppressed : Fate::open;
+    }
+  };
   Interruption interruption(context);
   parallel_for(std::ssize(groups), grain, threads, [&](Range range, int worker) {
-    std::int32_t* near = partners.data(worker);
-    double* ious = results.data(worker);
     for (auto group = range.begin; group < range.end; ++group) {
-      const simd::BoxTree& tree = trees[group];
-      bool* out = is_out + groups[group].rows.begin;
+      const Range rows = groups[group].rows;
+      const auto first_tree =
+          std::ranges::partition_point(
+              classes, [&](const Segment& each) { return each.rows.begin < rows.begin; }) -
+          classes.begin();
       std::int64_t kept = 0;
-      for (std::int64_t box = 0; box < groups[group].rows.size(); ++box) {
-        if (out[box]) continue;
+      for (auto position = rows.begin; position < rows.end; ++position) {
+        const std::int64_t row = sorted.row_at(position);
+        if (fates[row] != Fate::open) continue;
+        fates[row] = Fate::kept;
         if (++kept == job.max_kept || interruption.is_requested()) break;
-        const std::int64_t found =
-            find(tree, geometry::bounds_of(tree.boxes[box], job.threshold), near);
-        std::int64_t count = 0;
-        for (std::int64_t i = 0; i < found; ++i) {
-          const std::int32_t other = near[i];
-          near[count] = other;
-          count += ((other > box) & !out[other]) ? 1 : 0;
+        if (!is_solid(boxes[row])) continue;
+        const int least = sorted.class_of(length_of(boxes[row]) * length_ratio);
+        const int most = length_ratio > 0 ? sorted.class_of(length_of(boxes[row]) / length_ratio)
+                                          : kLengthClasses;
+        for (auto tree = first_tree;
+             tree < std::ssize(classes) && classes[tree].rows.begin < rows.end; ++tree) {
+          const int own = sorted.class_of(length_of(*trees[tree].boxes));
+          if (own >= least && own <= most) clip_neighbours(boxes[row], tree, worker);
         }
-        for (std::int64_t i = 0; i < count; ++i) prefetch(tree.boxes + near[i]);
-        measure(geometry::Measure::iou, {tree.boxes + box, tree.boxes, count, near}, ious);
-        for (std::int64_t i = 0; i < count; ++i)
-          out[near[i]] = Suppression::is_above(ious[i], job.threshold, job.is_float32);
       }
     }
   });
@@ -97,18 +185,24 @@ std::int64_t nms<Device::cpu>(const Suppression& job, const Allocate<View>& allo
   };
   order_by(count, label_of, context, grouped, &groups);
 
-  const Scratch<bool> flags(context, count, 2);
-  bool* is_out = flags.data(0);
-  std::fill_n(is_out, count, false);
-  if (job.threshold < 1) {
+  const Scratch<bool> flags(context, count);
+  bool* is_rank_out = flags.data();
+  std::fill_n(is_rank_out, count, false);
+  if (job.threshold < 1 && count > 0) {
     const SolvedBoxes given(job.boxes, context);
-    const Scratch<simd::SolvedBox> boxes(context, count);
-    for (std::int64_t i = 0; i < count; ++i) boxes.data()[i] = given.data()[ranked[grouped[i]]];
-    suppress(job, boxes.data(), groups, is_out, context);
+    const SizeClasses sorted(
+        [&](std::int64_t position) -> const auto& {
+          return given.data()[ranked[grouped[position]]];
+        },
+        groups, context);
+    const Scratch<Fate> fates(context, count);
+    std::fill_n(fates.data(), count, Fate::open);
+    suppress(job, sorted, groups, fates.data(), context);
+    for (std::int64_t i = 0; i < count; ++i)
+      is_rank_out[grouped[i]] = fates.data()[sorted.row_at(i)] == Fate::suppressed;
   }
-  bool* is_rank_out = flags.data(1);
-  for (std::int64_t i = 0; i < count; ++i) is_rank_out[grouped[i]] = is_out[i];
-  const std::int64_t kept = smaller(std::count(is_out, is_out + count, false), job.max_kept);
+  const std::int64_t kept =
+      smaller(std::count(is_rank_out, is_rank_out + count, false), job.max_kept);
   const View idx = allocate(kept);
   visit_index(idx.dtype(), [&]<class Index> {
     for (std::int64_t rank = 0, done = 0; done < kept; ++rank) {

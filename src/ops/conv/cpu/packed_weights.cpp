@@ -1,6 +1,5 @@
 #include "ops/conv/cpu/packed_weights.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "core/dispatch.h"
@@ -27,19 +26,14 @@ PackedWeights::PackedWeights(const Convolution& conv, Direction direction, const
     : WeightLayout(conv, direction),
       memory_(context, conv.positions() * panels.size() * size_of(dtype)) {
   const Converted weight(conv.weight, dtype, context);
+  const auto pack = for_active_isa([]<Isa isa> { return &simd::pack_panels<isa>; });
   const std::int64_t grain = grain_for(panels.size() * size_of(dtype));
-  parallel_for(
-      conv.positions(), grain, thread_count(context), [&](Range positions, int /*worker*/) {
-        visit_real(dtype, [&]<class T> {
-          const T* from = weight.elements().as<T>();
-          for (auto position = positions.begin; position < positions.end; ++position) {
-            T* matrix = reinterpret_cast<T*>(memory_.data()) + position * panels.size();
-            if (panels.padded > panels.columns) std::fill_n(matrix, panels.size(), 0);
-            for_each_element(position,
-                             [&](std::int64_t to, std::int64_t at) { matrix[to] = from[at]; });
-          }
-        });
-      });
+  parallel_for(conv.positions(), grain, thread_count(context),
+               [&](Range positions, int /*worker*/) {
+                 for (auto position = positions.begin; position < positions.end; ++position)
+                   pack(weight.elements() + position * position_step_, row_step_, column_step_,
+                        panels, Target{memory_.data(), dtype} + position * panels.size());
+               });
 }
 
 }  // namespace pointkit::cpu

@@ -35,7 +35,7 @@ class WeightLayout {
   DType dtype;  ///< float32 or float64
   simd::Panels panels;
 
- private:
+ protected:
   std::int64_t position_step_;
   std::int64_t row_step_ = 1;
   std::int64_t column_step_;

@@ -5,7 +5,7 @@
 
 #include "core/dispatch.h"
 #include "runtime/cpu/prefetch.h"
-#include "runtime/simd/intrinsics.h"
+#include "runtime/simd/transpose.h"
 
 namespace pointkit::cpu::simd {
 namespace {
@@ -143,6 +143,33 @@ template <>
 Panels plan_panels<kIsa>(DType dtype, std::int64_t rows, std::int64_t columns) {
   const std::int64_t lanes = kVectorBytes / size_of(dtype);
   return {rows, columns, round_up(columns, lanes), kTileVectors * lanes};
+}
+
+template <>
+void pack_panels<kIsa>(Source from, std::int64_t row_step, std::int64_t column_step,
+                       const Panels& panels, Target matrix) {
+  visit_real(from.dtype, [&]<class T> {
+    constexpr std::int64_t kWidth = kTileVectors * kLanes<T>;
+    for (std::int64_t first = 0; first < panels.columns; first += kWidth) {
+      const T* corner = from.as<T>() + first * column_step;
+      T* panel = matrix.as<T>() + first * panels.rows;
+      const std::int64_t width = panels.width_at(first);
+      const std::int64_t taken = smaller(width, panels.columns - first);
+      if (row_step == 1 && taken == width) {
+        const auto column = [&](std::int64_t i) { return corner + i * column_step; };
+        transpose(column, width, panels.rows, panel);
+        continue;
+      }
+      for (std::int64_t row = 0; row < panels.rows; ++row) {
+        if (column_step == 1 && taken == kWidth) {
+          std::memcpy(panel + row * kWidth, corner + row * row_step, kWidth * sizeof(T));
+          continue;
+        }
+        for (std::int64_t i = 0; i < width; ++i)
+          panel[row * width + i] = i < taken ? corner[row * row_step + i * column_step] : 0;
+      }
+    }
+  });
 }
 
 template <>

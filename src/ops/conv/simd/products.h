@@ -25,6 +25,12 @@ struct Panels {
 template <Isa>
 Panels plan_panels(DType dtype, std::int64_t rows, std::int64_t columns);
 
+/// matrix = the rows and columns of `from`, which are `row_step` and `column_step` apart. One of
+/// those is 1.
+template <Isa>
+void pack_panels(Source from, std::int64_t row_step, std::int64_t column_step, const Panels& panels,
+                 Target matrix);
+
 /// A row of one array that goes with a row of another.
 struct RowPair {
   std::int32_t from;

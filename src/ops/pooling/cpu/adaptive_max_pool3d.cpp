@@ -94,9 +94,36 @@ void adaptive_max_pool3d<Device::cpu>(const ConstView& x, const View& values, co
 }
 
 template <>
+void adaptive_max_pool3d_channels_last<Device::cpu>(const ConstView& x, const View& values,
+                                                    const View& indices, const Context& context) {
+  const auto pool = for_active_isa([]<Isa isa> { return &simd::pool_channels_last<isa>; });
+  const Windows windows(x, values, context);
+  const std::int64_t channels = x.extent(-4);
+  const std::int64_t outputs = values.size() / windows.shape().volumes;
+  const std::int64_t groups = ceil_div(channels, simd::kPooledChannels);
+  const std::int64_t runs = ceil_div(outputs, simd::kPooledOutputs);
+  const std::int64_t tiles = windows.shape().volumes / channels * runs * groups;
+  const std::int64_t bytes = x.size() * size_of(x.dtype()) + indices.size() * 16;
+  parallel_for(tiles, grain_for(bytes / tiles), thread_count(context),
+               [&](Range range, int /*worker*/) {
+                 for (auto tile = range.begin; tile < range.end; ++tile) {
+                   const std::int64_t volume = tile / groups / runs * channels;
+                   const std::int64_t output = tile / groups % runs * simd::kPooledOutputs;
+                   const std::int64_t channel = tile % groups * simd::kPooledChannels;
+                   const std::int64_t start = volume * windows.volume_size();
+                   pool({windows.shape(), source(x) + start, target(values) + volume * outputs,
+                         target(indices) + volume * outputs, false},
+                        channels, x.size() - start,
+                        {output, smaller(output + simd::kPooledOutputs, outputs)},
+                        {channel, smaller(channel + simd::kPooledChannels, channels)});
+                 }
+               });
+}
+
+template <>
 void adaptive_max_pool3d_grad<Device::cpu>(const ConstView& grad_values, const ConstView& indices,
-                                           bool all_inside, const View& grad_x,
-                                           const Context& context) {
+                                           bool all_inside, std::int64_t interleaved,
+                                           const View& grad_x, const Context& context) {
   if (indices.size() == 0) {
     std::memset(grad_x.mutable_data(), 0, grad_x.size() * size_of(grad_x.dtype()));
     return;
@@ -111,10 +138,21 @@ void adaptive_max_pool3d_grad<Device::cpu>(const ConstView& grad_values, const C
   for (std::int64_t i = 0; i < std::ssize(volumes); ++i) {
     volumes[i] = {{i * outputs, (i + 1) * outputs}, {i * inputs, (i + 1) * inputs}};
   }
+  const auto add = [&, packed = AddRows(source(grad_values), 1)](
+                       const Share& share, const simd::Picks& picks, Target sums) {
+    if (interleaved == 1) return packed(share, picks, sums);
+    const std::int64_t first = share.segment.entries.begin;
+    const std::int64_t channel = first / outputs % interleaved;
+    visit_float(grad_values.dtype(), [&]<class T> {
+      const T* own = grad_values.data<T>() + first - channel * outputs + channel;
+      for (std::int64_t i = 0; i < picks.count; ++i)
+        sums.as<Widened<T>>()[picks.rows[i]] +=
+            convert<Widened<T>>(own[(picks.entries[i] - first) * interleaved]);
+    });
+  };
   scatter_add(
       {all_inside ? source(indices) : source(kept.data()), volumes, 1, widened(grad_x.dtype())},
-      context, AddRows(source(grad_values), 1),
-      RoundSums(target(grad_x), 1, should_stream(grad_x)));
+      context, add, RoundSums(target(grad_x), 1, should_stream(grad_x)));
 }
 
 }  // namespace pointkit::backend

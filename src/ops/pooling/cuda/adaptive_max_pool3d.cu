@@ -18,7 +18,7 @@ constexpr std::int64_t kPartPacks = 512;
 template <class T>
 struct Maximum {
   Widened<T> value;
-  std::int64_t position;  ///< in all of x
+  std::int64_t position;  ///< in all of x, or with channels last in its volume
 
   __device__ void merge(const Maximum& other) {
     const bool is_nan = value != value;
@@ -35,6 +35,15 @@ struct Maximum {
     }
   }
 };
+
+/// The position of the greatest of a window's parts, by a whole warp.
+template <class T>
+__device__ std::int64_t merged(const Maximum<T>* parts, std::int64_t count) {
+  auto best = parts[0];
+  for (std::int64_t part = lane(); part < count; part += kWarpSize) best.merge(parts[part]);
+  best.merge_lanes();
+  return best.position;
+}
 
 // Reads a window as aligned packs, line by line. All windows number their packs as if they were the
 // largest, and elements outside the window are masked.
@@ -180,11 +189,70 @@ void pool_large_windows(const Gpu& gpu, const Pooling<T>& pooling, std::int64_t 
       });
   if (parts.value() == 1) return;
   for_each_warp(gpu, outputs, 0, [=] __device__(std::int64_t output) {
-    const Maximum<T>* own = maxima + output * parts.value();
-    auto best = own[0];
-    for (std::int64_t part = lane(); part < parts.value(); part += kWarpSize) best.merge(own[part]);
-    best.merge_lanes();
-    if (lane() == 0) pooling.write(output, best.position);
+    const std::int64_t position = merged(maxima + output * parts.value(), parts.value());
+    if (lane() == 0) pooling.write(output, position);
+  });
+}
+
+/// Neighbouring threads take neighbouring channels. A thread scans a part of a window, and a second
+/// launch merges the parts, so that a few large windows still fill the GPU.
+template <class T>
+void pool_channels_last(const Gpu& gpu, const ConstView& x, const View& values,
+                        const View& indices) {
+  const PoolAxes axes(x, values);
+  const Divisor channels(x.extent(-4));
+  const std::int64_t longest =
+      axes.depth.longest_window() * axes.height.longest_window() * axes.width.longest_window();
+  const Divisor parts(ceil_div(longest, kPartPacks));
+  const std::int64_t inputs = axes.volume_size();
+  const Divisor outputs(values.extent(-3) * values.extent(-2) * values.extent(-1));
+  const Buffer<Maximum<T>> memory(gpu, parts.value() > 1 ? values.size() * parts.value() : 0);
+  Maximum<T>* maxima = memory.data();
+  const T* all = x.data<T>();
+  T* out = values.mutable_data<T>();
+  const Integers places(indices);
+  for_each<Registers::many>(gpu, values.size() * parts.value(), [=] __device__(std::int64_t item) {
+    const std::int64_t channel = channels.peel(item);
+    const std::int64_t part = parts.peel(item);
+    std::int64_t rest = outputs.peel(item);
+    const std::int64_t output = (item * channels.value() + channel) * outputs.value() + rest;
+    const Range widths = axes.width.window(axes.width.output.peel(rest));
+    const Range heights = axes.height.window(axes.height.output.peel(rest));
+    const Range depths = axes.depth.window(rest);
+    const auto place_of = [&](std::int64_t d, std::int64_t h, std::int64_t w) {
+      return ((depths.begin + d) * axes.height.input.value() + heights.begin + h) *
+                 axes.width.input.value() +
+             widths.begin + w;
+    };
+    const T* own = all + item * inputs * channels.value() + channel;
+    const auto first = static_cast<std::uint32_t>(part * kPartPacks);
+    const auto line = first / static_cast<std::uint32_t>(widths.size());
+    std::int64_t d = line / static_cast<std::uint32_t>(heights.size());
+    std::int64_t h = line - d * heights.size();
+    std::int64_t w = first - line * widths.size();
+    Maximum<T> best = {-kInfinity<Widened<T>>, place_of(0, 0, 0)};
+    for (int i = 0; i < kPartPacks && d < depths.size(); ++i) {
+      best.merge(
+          {convert<Widened<T>>(own[place_of(d, h, w) * channels.value()]), place_of(d, h, w)});
+      w = w + 1 < widths.size() ? w + 1 : 0;
+      h = w > 0 ? h : h + 1 < heights.size() ? h + 1 : 0;
+      d += w == 0 && h == 0 ? 1 : 0;
+    }
+    if (parts.value() > 1) {
+      maxima[output * parts.value() + part] = best;
+    } else {
+      out[output] = own[best.position * channels.value()];
+      places.set(output, best.position);
+    }
+  });
+  if (parts.value() == 1) return;
+  for_each_warp(gpu, values.size(), 0, [=] __device__(std::int64_t output) {
+    const std::int64_t position = merged(maxima + output * parts.value(), parts.value());
+    if (lane() > 0) return;
+    std::int64_t sample = output / outputs;
+    const std::int64_t channel = channels.peel(sample);
+    out[output] = all[(sample * inputs + position) * channels.value() + channel];
+    places.set(output, position);
   });
 }
 
@@ -205,6 +273,13 @@ void adaptive_max_pool3d<Device::cuda>(const ConstView& x, const View& values, c
     if (pooling.packs() < kLargeWindowPacks) return pool_small_windows(gpu, pooling, values.size());
     pool_large_windows(gpu, pooling, values.size());
   });
+}
+
+template <>
+void adaptive_max_pool3d_channels_last<Device::cuda>(const ConstView& x, const View& values,
+                                                     const View& indices, const Context& context) {
+  const Gpu gpu(x.device(), context);
+  visit_float(x.dtype(), [&]<class T> { pool_channels_last<T>(gpu, x, values, indices); });
 }
 
 }  // namespace pointkit::backend

@@ -21,6 +21,7 @@ struct GatherGradient {
   Integers indices;
   T* grad_x;
   bool aligned;
+  Divisor interleaved;
 
   __device__ void operator()(std::int64_t item) const {
     const std::int64_t line_size = axes.width.input.value();
@@ -49,6 +50,12 @@ struct GatherGradient {
     const Range lines = axes.height.windows_over(height);
     const Range columns = {axes.width.windows_over(widths.begin).begin,
                            axes.width.windows_over(widths.end - 1).end};
+    const std::int64_t outputs =
+        axes.depth.output.value() * axes.height.output.value() * axes.width.output.value();
+    std::int64_t sample = volume;
+    const std::int64_t channel = interleaved.peel(sample);
+    const std::int64_t origin =
+        channel - channel * outputs - volume * outputs * (interleaved.value() - 1);
     Sums sums = {};
     for (auto plane = planes.begin; plane < planes.end; ++plane) {
       for (auto line = lines.begin; line < lines.end; ++line) {
@@ -63,7 +70,8 @@ struct GatherGradient {
           const auto place = static_cast<int>(index - first_index);
           const Range window = axes.width.window(column);
           if (!in_range(widths.begin + place - window.begin, window.size())) continue;
-          const auto value = convert<Widened<T>>(grad_values[start + column]);
+          const auto value =
+              convert<Widened<T>>(grad_values[origin + (start + column) * interleaved.value()]);
           // An index that is not a constant would move the sums out of registers.
 #pragma unroll
           for (int i = 0; i < kSize; ++i) sums[i] += i == place ? value : 0;
@@ -84,8 +92,8 @@ using namespace cuda;
 
 template <>
 void adaptive_max_pool3d_grad<Device::cuda>(const ConstView& grad_values, const ConstView& indices,
-                                            bool /*all_inside*/, const View& grad_x,
-                                            const Context& context) {
+                                            bool /*all_inside*/, std::int64_t interleaved,
+                                            const View& grad_x, const Context& context) {
   const Gpu gpu(grad_values.device(), context);
   if (indices.size() == 0) {
     return throw_if_failed(cudaMemsetAsync(grad_x.mutable_data(), 0,
@@ -98,7 +106,7 @@ void adaptive_max_pool3d_grad<Device::cuda>(const ConstView& grad_values, const 
     const bool aligned = line_size % kPackSize<T> == 0 && Pack<T>::can_start_at(grad_x.data());
     for_each(gpu, grad_x.size() / line_size * line_packs.value(),
              GatherGradient<T>{axes, line_packs, grad_values.data<T>(), Integers(indices),
-                               grad_x.mutable_data<T>(), aligned});
+                               grad_x.mutable_data<T>(), aligned, Divisor(interleaved)});
   });
 }
 

@@ -42,6 +42,16 @@ void pool_large_windows(const Pooling& pooling, Range rows, Range columns);
 template <Isa>
 void pool_small_windows(const Pooling& pooling, Range rows);
 
+/// What one call of pool_channels_last takes at most.
+constexpr std::int64_t kPooledOutputs = 64;
+constexpr std::int64_t kPooledChannels = 64;
+
+/// For some outputs and channels of one volume, whose `all_channels` take turns in x. `pooling`
+/// starts at that volume's first channel, and x has `readable` elements from there on.
+template <Isa>
+void pool_channels_last(const Pooling& pooling, std::int64_t all_channels, std::int64_t readable,
+                        Range outputs, Range channels);
+
 /// The first position in `rows` whose index is neither -1 nor in its window, or -1. With `kept`, it
 /// goes on to the end, and copies the indices there with -1 in place of those.
 template <Isa>

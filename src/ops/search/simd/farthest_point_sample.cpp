@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "engines/index/simd/candidates.h"
+#include "engines/index/simd/set_bits.h"
 #include "engines/index/simd/traversal.h"
 #include "ops/search/simd/farthest_point_sample.h"
 #include "runtime/cpu/prefetch.h"
@@ -9,31 +10,6 @@
 
 namespace pointkit::cpu::simd {
 namespace {
-
-struct SetBits {
-  std::uint16_t places[256][kFanOut];  // NOLINT(*-c-arrays)
-  std::uint8_t count[256];             // NOLINT(*-c-arrays)
-};
-
-consteval SetBits list_set_bits() {
-  SetBits bits = {};
-  for (int mask = 0; mask < 256; ++mask) {
-    for (std::uint8_t place = 0; place < kFanOut; ++place) {
-      if ((mask >> place & 1) != 0) bits.places[mask][bits.count[mask]++] = place;
-    }
-  }
-  return bits;
-}
-
-/// Lists `first + i` for each bit i of `mask`. It writes kFanOut numbers, and returns the new end.
-POINTKIT_INLINE std::uint32_t* append(std::uint32_t* end, std::uint32_t first, std::uint64_t mask) {
-  static constexpr SetBits kBits = list_set_bits();
-  constexpr int kBytes = kBytesFor<std::uint32_t, kFanOut>;
-  for (int i = 0; i < kFanOut; i += kLanes<std::uint32_t, kBytes>) {
-    (load_as<std::uint32_t, kBytes>(&kBits.places[mask][i]) + first).store_unaligned(end + i);
-  }
-  return end + kBits.count[mask];
-}
 
 template <int Count>
 POINTKIT_INLINE Candidate<double> farthest_of(const double* distances, const double* priorities) {

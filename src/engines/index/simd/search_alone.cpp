@@ -1,0 +1,218 @@
+#include <array>
+#include <bit>
+
+#include "engines/index/simd/candidates.h"
+#include "engines/index/simd/query.h"
+#include "engines/index/simd/search.h"
+#include "engines/index/simd/traversal.h"
+#include "runtime/cpu/prefetch.h"
+
+// One query at a time, with the lanes across a node's boxes and a block's points.
+namespace pointkit::cpu::simd {
+namespace {
+
+template <class T, int Dims, Norm Metric, bool ByIndex>
+class LoneWalk : Query<T, Dims, Metric> {
+  using Base = Query<T, Dims, Metric>;
+  using Base::kBytes, Base::kStep;
+  using Lanes = typename Base::Lanes;
+  using Found = Candidate<T>;
+
+ public:
+  /// @param heap room for `length` candidates
+  LoneWalk(const Search& search, const T* at, Found* heap, std::int64_t length)
+      : Base(search.index, at),
+        low_(static_cast<T>(search.selection.low)),
+        high_(static_cast<T>(search.selection.high)),
+        core_(static_cast<T>(search.selection.core)),
+        last_{high_, 0},
+        heap_(heap),
+        length_(length) {}
+
+  void visit(int level, std::int64_t number) {
+    const T* boxes = this->node(level, number);
+    typename Base::PerChild gaps;
+    typename Base::PerChild order;
+    unsigned children = 0;
+    for (int i = 0; i < kFanOut; i += kStep) {
+      const Lanes gap = this->to_boxes(boxes + i);
+      auto wanted = wants(gap, this->priorities(boxes + i));
+      if (low_ > 0) wanted = wanted & leaves_hole(gap, this->to_far_corners(boxes + i));
+      gap.store_unaligned(&gaps[i]);
+      xsimd::select(wanted, ByIndex ? -this->priorities(boxes + i) : gap, Lanes(kInfinity<T>))
+          .store_unaligned(&order[i]);
+      children |= static_cast<unsigned>(wanted.mask()) << i;
+    }
+    const T* priorities = boxes + 2 * this->dims() * kFanOut;
+    for (unsigned rest = level < 2 ? children : 0; rest != 0; rest &= rest - 1) {
+      const std::int64_t child = number * kFanOut + std::countr_zero(rest);
+      prefetch(level == 0 ? this->block(child) : this->node(0, child), 0,
+               4 * kBlockSize * sizeof(T));
+    }
+    // The best child first, and the others as they come: sorting them costs more than it prunes.
+    for (int child = Base::least(order); children != 0; child = std::countr_zero(children)) {
+      if ((children >> child & 1) == 0) continue;
+      level == 0 ? scan(number * kFanOut + child) : visit(level - 1, number * kFanOut + child);
+      std::uint64_t still = 0;
+      for (int i = 0; i < kFanOut; i += kStep)
+        still |= wants(load<kBytes>(&gaps[i]), load<kBytes>(priorities + i)).mask() << i;
+      children &= static_cast<unsigned>(still) & ~(1U << child);
+    }
+  }
+
+  template <class Index>
+  void write_results(std::int64_t k, T* distances, Index* indices) {
+    for (std::int64_t slot = size_; slot < k; ++slot) {
+      distances[slot] = kInfinity<T>;
+      indices[slot] = -1;
+    }
+    while (size_ > 0) {
+      distances[--size_] = heap_[0].distance;
+      indices[size_] = static_cast<Index>(Priority<T>::index(heap_[0].priority));
+      replace_worst(heap_[size_]);
+    }
+  }
+
+ private:
+  /// Padding, and a box without points, have priority 0.
+  [[nodiscard]] POINTKIT_INLINE auto wants(Lanes distances, Lanes priorities) const {
+    const auto precedes = Precedes<ByIndex>{}(Candidate<Lanes>{distances, priorities},
+                                              {last_.distance, last_.priority});
+    return precedes & (ByIndex ? distances <= Lanes(high_) : priorities > Lanes(T{0}));
+  }
+
+  [[nodiscard]] POINTKIT_INLINE auto leaves_hole(Lanes nearest, Lanes farthest) const {
+    return (farthest >= Lanes(low_)) | (nearest <= Lanes(core_));
+  }
+
+  POINTKIT_INLINE void scan(std::int64_t block) {
+    const T* points = this->block(block);
+    const T* priorities = points + this->dims() * kBlockSize;
+    std::array<T, kBlockSize> distances;
+    std::uint64_t taken = 0;
+    for (int i = 0; i < kBlockSize; i += kStep) {
+      const Lanes distance = this->to_points(points + i);
+      distance.store_unaligned(&distances[i]);
+      taken |=
+          (wants(distance, load<kBytes>(priorities + i)) & leaves_hole(distance, distance)).mask()
+          << i;
+    }
+    for (; taken != 0; taken &= taken - 1) {
+      const Found found = {distances[std::countr_zero(taken)], priorities[std::countr_zero(taken)]};
+      if (length_ == 1) {
+        const bool is_better = Precedes<ByIndex>{}(found, last_);
+        heap_[0] = last_ = {is_better ? found.distance : last_.distance,
+                            is_better ? found.priority : last_.priority};
+        size_ = 1;
+      } else if (Precedes<ByIndex>{}(found, last_)) {
+        size_ < length_ ? push(found) : replace_worst(found);
+        if (size_ == length_) last_ = heap_[0];
+      }
+    }
+  }
+
+  POINTKIT_INLINE void push(Found found) {
+    std::int64_t at = size_++;
+    for (; at > 0 && Precedes<ByIndex>{}(heap_[(at - 1) / 2], found); at = (at - 1) / 2)
+      heap_[at] = heap_[(at - 1) / 2];
+    heap_[at] = found;
+  }
+
+  POINTKIT_INLINE void replace_worst(Found found) {
+    std::int64_t at = 0;
+    for (std::int64_t child = 1; child < size_; at = child, child = 2 * at + 1) {
+      child += Precedes<ByIndex>{}(heap_[child], heap_[smaller(child + 1, size_ - 1)]) ? 1 : 0;
+      if (!Precedes<ByIndex>{}(found, heap_[child])) break;
+      heap_[at] = heap_[child];
+    }
+    heap_[at] = found;
+  }
+
+  T low_;
+  T high_;
+  T core_;
+  Found last_;   // what a candidate has to precede
+  Found* heap_;  // with the worst on top
+  std::int64_t length_;
+  std::int64_t size_ = 0;
+};
+
+/// Whether the box of the queries is much wider than the neighbourhoods that they search. A node of
+/// blocks near the first query tells how dense the index is there.
+template <class T, int Dims, Norm Metric>
+POINTKIT_INLINE bool are_apart(const Search& search, std::int64_t block, std::int64_t length) {
+  if (search.index.levels == 1) return false;
+  const Query<T, Dims, Metric> own(search.queries, nullptr);
+  const Query<T, Dims, Metric> first(search.index, own.block(block));
+  const auto squared_diagonal = [&](const T* boxes, std::int64_t number) {
+    T sum = 0;
+    for (std::int64_t axis = 0; axis < own.dims(); ++axis) {
+      const T side = boxes[(own.dims() + axis) * kFanOut + number % kFanOut] -
+                     boxes[axis * kFanOut + number % kFanOut];
+      sum += side * side;
+    }
+    return sum;
+  };
+  std::int64_t node = 0;
+  for (int level = search.index.levels - 1; level > 0; --level)
+    node = first.nearest_box(level, node);
+  // Measured on LiDAR maps. A list favours company, since a block sorts its lists together.
+  const T ratio = search.selection.by_index ? 8 : 2 + static_cast<T>(length) / 8;
+  return squared_diagonal(own.node(0, block / kFanOut), block) >
+         ratio * squared_diagonal(first.node(1, node / kFanOut), node);
+}
+
+template <class T, int Dims, Norm Metric, bool ByIndex>
+bool find_each(const Search& search, std::int64_t block) {
+  constexpr std::int64_t kFewestTogether = 3;
+  const std::int64_t count = smaller(kBlockSize, search.queries.size - block * kBlockSize);
+  const std::int64_t k = search.selection.k;
+  const std::int64_t length = smaller(k, search.index.size);
+  const bool has_boxes_that_prune = search.index.dims < kFewestScannedDims;
+  if (count >= kFewestTogether &&
+      !(has_boxes_that_prune && are_apart<T, Dims, Metric>(search, block, length)))
+    return false;
+
+  // Each query waits for memory at every level, so they first go down side by side.
+  const T* queries = Query<T, Dims, Metric>(search.queries, nullptr).block(block);
+  std::array<std::int64_t, kBlockSize> nodes = {};
+  for (int level = search.index.levels - 1; level >= 0; --level) {
+    for (int i = 0; i < count; ++i) {
+      const Query<T, Dims, Metric> query(search.index, queries + i);
+      nodes[i] = query.nearest_box(level, nodes[i]);
+      prefetch(level > 0 ? query.node(level - 1, nodes[i]) : query.block(nodes[i]), 0,
+               4 * kBlockSize * sizeof(T));
+    }
+  }
+  Candidate<T> only;
+  for (int i = 0; i < count; ++i) {
+    LoneWalk<T, Dims, Metric, ByIndex> walk(
+        search, queries + i, length == 1 ? &only : static_cast<Candidate<T>*>(search.lists),
+        length);
+    walk.visit(search.index.levels - 1, 0);
+    const std::int64_t slot = Priority<T>::index(queries[search.index.dims * kBlockSize + i]) * k;
+    visit_index(search.indices.dtype, [&]<class Index> {
+      walk.write_results(k, search.distances.as<T>() + slot, search.indices.as<Index>() + slot);
+    });
+  }
+  return true;
+}
+
+}  // namespace
+
+template <>
+bool find_if_apart<kIsa>(const Search& search, std::int64_t block) {
+  bool is_done = false;
+  visit_space(search.queries, search.selection.norm, [&]<class T, int Dims, Norm Metric> {
+    if constexpr (Metric == Norm::l2) {
+      if (search.selection.by_index) {
+        is_done = find_each<T, Dims, Metric, true>(search, block);
+        return;
+      }
+    }
+    is_done = find_each<T, Dims, Metric, false>(search, block);
+  });
+  return is_done;
+}
+
+}  // namespace pointkit::cpu::simd
