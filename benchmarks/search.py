@@ -86,7 +86,8 @@ def in_feature_space(dims: int) -> Race:
     faiss.omp_set_num_threads(1)
 
     def cdist() -> Any:
-        return torch.cdist(*[torch.from_numpy(x)] * 2).topk(20, largest=False).values.square()
+        clouds = torch.from_numpy(x)
+        return torch.cdist(clouds, clouds).topk(20, largest=False).values.square()
 
     peers: dict[str, Call] = {
         "faiss": lambda: [faiss.knn(cloud, cloud, 20)[0] for cloud in x],

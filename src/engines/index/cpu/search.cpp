@@ -41,16 +41,10 @@ class PairSearch {
                                  memory + threads * list_bytes(pair), threads);
     if (trees_ != nullptr) indices[1] = trees_->indices[pair];
     if (is_one_cloud(pair)) indices[0] = indices[1];
-    std::byte* copies = memory + bytes(pair, threads) - integer_bytes(pair, 1);
-    const auto integers_at = [&](std::byte* at) {
-      return simd::IntegerCloud{reinterpret_cast<std::int32_t*>(at), ceil_div(pairs_.dims, 2)};
-    };
-    const std::array integers = {integers_at(copies - integer_bytes(pair, 0)), integers_at(copies)};
-    const auto round = for_active_isa([]<Isa isa> { return &simd::round_to_integers<isa>; });
-    const bool filters = may_filter(pair) && round(indices, integers);
-    const auto find = pairs_.selection.is_nearest() && !filters
-                          ? for_active_isa([]<Isa isa> { return &simd::find_nearest<isa>; })
-                          : for_active_isa([]<Isa isa> { return &simd::find_first_k<isa>; });
+    std::array<simd::IntegerCloud, 2> integers = {};
+    const bool filters = may_filter(pair) &&
+                         round_to_integers(pair, indices, memory + bytes(pair, threads), integers);
+    const auto find = pairs_.selection.is_nearest() && !filters ? find_nearest_ : find_first_k_;
     const std::int64_t k = pairs_.selection.k;
     const auto slots = [&](int side) {
       return Range{rows(pair, side).begin * k, rows(pair, side).end * k};
@@ -115,6 +109,16 @@ class PairSearch {
            rows(pair, 1).size() >= fewest_points;
   }
 
+  /// The copies take the last bytes before `end`.
+  bool round_to_integers(std::int64_t pair, const std::array<SpatialIndex, 2>& indices,
+                         std::byte* end, std::array<simd::IntegerCloud, 2>& integers) const {
+    for (const int side : {1, 0}) {
+      end -= integer_bytes(pair, side);
+      integers[side] = {reinterpret_cast<std::int32_t*>(end), ceil_div(pairs_.dims, 2)};
+    }
+    return for_active_isa([]<Isa isa> { return &simd::round_to_integers<isa>; })(indices, integers);
+  }
+
   [[nodiscard]] std::int64_t integer_bytes(std::int64_t pair, int side) const {
     if (!may_filter(pair) || (side == 0 && is_one_cloud(pair))) return 0;
     return round_up(rows(pair, side).size(), kBlockSize) * (ceil_div(pairs_.dims, 2) + 1) *
@@ -132,6 +136,9 @@ class PairSearch {
   const CloudPairs& pairs_;
   const Trees* trees_;
   std::array<const Neighbours*, 2> out_;
+  using Find = decltype(&simd::find_nearest<Isa::baseline>);
+  Find find_nearest_ = for_active_isa([]<Isa isa> { return &simd::find_nearest<isa>; });
+  Find find_first_k_ = for_active_isa([]<Isa isa> { return &simd::find_first_k<isa>; });
 };
 
 // Above half of a thread's share, a cloud cannot be balanced by the others.

@@ -156,10 +156,13 @@ POINTKIT_INLINE bool are_apart(const Search& search, std::int64_t block, std::in
   std::int64_t node = 0;
   for (int level = search.index.levels - 1; level > 0; --level)
     node = first.nearest_box(level, node);
-  // Measured on LiDAR maps. A list favours company, since a block sorts its lists together.
-  const T ratio = search.selection.by_index ? 8 : 2 + static_cast<T>(length) / 8;
+  // Measured on LiDAR maps. Long lists favour company, since a block sorts its lists together. So
+  // do balls in the order of the indices, whose queries visit the same boxes if the balls overlap.
+  const Selection& wanted = search.selection;
+  const T ratio = (wanted.by_index ? 6 : 2) + static_cast<T>(length) / 8;
+  const T ball = wanted.by_index ? 4 * static_cast<T>(wanted.high) : 0;
   return squared_diagonal(own.node(0, block / kFanOut), block) >
-         ratio * squared_diagonal(first.node(1, node / kFanOut), node);
+         ball + ratio * squared_diagonal(first.node(1, node / kFanOut), node);
 }
 
 template <class T, int Dims, Norm Metric, bool ByIndex>
@@ -169,6 +172,8 @@ bool find_each(const Search& search, std::int64_t block) {
   const std::int64_t k = search.selection.k;
   const std::int64_t length = smaller(k, search.index.size);
   const bool has_boxes_that_prune = search.index.dims < kFewestScannedDims;
+  constexpr std::int64_t kLongestAlone = 512;  // beyond that a heap is slower than a network
+  if (length > kLongestAlone) return false;
   if (count >= kFewestTogether &&
       !(has_boxes_that_prune && are_apart<T, Dims, Metric>(search, block, length)))
     return false;

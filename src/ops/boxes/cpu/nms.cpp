@@ -6,9 +6,11 @@
 #include "core/dispatch.h"
 #include "engines/sort/cpu/keys.h"
 #include "ops/boxes/cpu/box_trees.h"
+#include "ops/boxes/overlap.h"
 #include "runtime/cpu/converted.h"
 #include "runtime/cpu/interruption.h"
 #include "runtime/cpu/parallel.h"
+#include "runtime/cpu/prefetch.h"
 
 // Each label's boxes are put under a tree for each class of length. A kept box then clips only
 // those of its neighbours that are still in the race, and near enough in size to reach the
@@ -32,33 +34,36 @@ void order_by(std::int64_t count, const KeyOf& key_of, const Context& context, s
 constexpr int kLengthClasses = 64;
 
 double length_of(const simd::SolvedBox& box) { return std::max(box.half_x, box.half_y); }
-double volume_of(const simd::SolvedBox& box) { return box.half_x * box.half_y * box.half_z; }
 
 /// The boxes of each label, sorted by their class of length. Classes are centred on the median
 /// length, so that boxes of the usual sizes are all in one.
 class SizeClasses {
  public:
-  /// @param box_at the box at each position of the `groups`
+  /// @param box_at which of the `given` boxes is at each position of the `groups`
   template <class BoxAt>
-  SizeClasses(const BoxAt& box_at, std::span<const Segment> groups, const Context& context)
-      : boxes_(context, groups.back().rows.end), rows_(context, groups.back().rows.end, 2) {
-    const std::int64_t count = groups.back().rows.end;
+  SizeClasses(std::span<const simd::SolvedBox> given, const BoxAt& box_at,
+              std::span<const Segment> groups, const Context& context)
+      : boxes_(context, std::ssize(given)), rows_(context, std::ssize(given), 2) {
+    const std::int64_t count = std::ssize(given);
     std::array<double, 31> lengths;
     for (std::int64_t i = 0; i < std::ssize(lengths); ++i) {
-      const simd::SolvedBox& box = box_at(count * i / std::ssize(lengths));
+      const simd::SolvedBox& box = given[count * i / std::ssize(lengths)];
       lengths[i] = is_solid(box) ? length_of(box) : 1;
     }
     std::ranges::sort(lengths);
     median_ = lengths[lengths.size() / 2];
+    const Scratch<std::uint8_t> own_classes(context, count);
+    for (std::int64_t i = 0; i < count; ++i)
+      own_classes.data()[i] = static_cast<std::uint8_t>(class_of(length_of(given[i])));
     std::int64_t group = 0;
     std::int32_t* positions = rows_.data(1);
     const auto key_of = [&](std::int64_t position) {
       group += position == groups[group].rows.end ? 1 : 0;
-      return group * kLengthClasses + class_of(length_of(box_at(position)));
+      return group * kLengthClasses + own_classes.data()[box_at(position)];
     };
     order_by(count, key_of, context, positions, &classes_);
     for (std::int64_t row = 0; row < count; ++row) {
-      boxes_.data()[row] = box_at(positions[row]);
+      boxes_.data()[row] = given[box_at(positions[row])];
       rows_.data(0)[positions[row]] = static_cast<std::int32_t>(row);
     }
   }
@@ -114,11 +119,13 @@ void suppress(const Suppression& job, const SizeClasses& sorted, std::span<const
       near[open] = near[i];
       open += own_fates[near[i]] == Fate::open ? 1 : 0;
     }
+    for (std::int64_t i = 0; i < open; ++i) prefetch(others + near[i]);
+    const double volume = volume_of(box);
     std::int64_t count = 0;
     for (std::int64_t i = 0; i < open; ++i) {
-      const double ratio = volume_of(others[near[i]]) / volume_of(box);
+      const double other = volume_of(others[near[i]]);
       near[count] = near[i];
-      count += (std::isnormal(ratio) & ((ratio < share) | (ratio * share > 1))) ? 0 : 1;
+      count += ((other < volume * share) | (volume < other * share)) ? 0 : 1;
     }
     measure(geometry::Measure::iou, {&box, others, count, near}, results.data(worker));
     for (std::int64_t i = 0; i < count; ++i) {
@@ -190,11 +197,8 @@ std::int64_t nms<Device::cpu>(const Suppression& job, const Allocate<View>& allo
   std::fill_n(is_rank_out, count, false);
   if (job.threshold < 1 && count > 0) {
     const SolvedBoxes given(job.boxes, context);
-    const SizeClasses sorted(
-        [&](std::int64_t position) -> const auto& {
-          return given.data()[ranked[grouped[position]]];
-        },
-        groups, context);
+    const auto box_at = [&](std::int64_t position) { return ranked[grouped[position]]; };
+    const SizeClasses sorted(std::span(given.data(), count), box_at, groups, context);
     const Scratch<Fate> fates(context, count);
     std::fill_n(fates.data(), count, Fate::open);
     suppress(job, sorted, groups, fates.data(), context);
