@@ -65,14 +65,14 @@ class PythonSizes final : public registry::Symbols {
 };
 
 /// An array is a pair of its shape and DType, unless the call has data. Then it is what to_view()
-/// takes, and a fifth item says that its channels are last.
+/// takes, and a fifth item says whether its channels are last.
 Argument to_argument(const Parameter& parameter, nb::handle value, PythonSizes& sizes,
                      bool has_data) {
   if (value.is_none()) return {.is_none = true};
   if (parameter.is_array()) {
     if (has_data) {
       Argument array = Argument::of(to_view(value));
-      if (nb::isinstance<nb::tuple>(value) && nb::len(value) > 4)
+      if (nb::isinstance<nb::tuple>(value) && nb::len(value) > 4 && nb::cast<bool>(value[4]))
         array.format = MemoryFormat::channels_last;
       return array;
     }

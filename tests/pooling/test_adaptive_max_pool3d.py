@@ -155,3 +155,10 @@ def test_channels_last_give_the_same_packed_results(dtype, channels):
             adaptive_max_pool3d_grad(channels_last(grad), expected.indices, x.shape),
             adaptive_max_pool3d_grad(grad, expected.indices, x.shape),
         )
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_with_channels_last_a_nan_keeps_its_sign_and_payload(dtype):
+    bits = np.arange(0xFFC0, 0xFFE0, dtype=np.uint16).reshape(16, 1, 1, 2)
+    values = adaptive_max_pool3d(channels_last(bits.view(dtype)), 1).values
+    assert values.view(np.uint16).ravel().tolist() == bits[..., 1].ravel().tolist()

@@ -66,6 +66,23 @@ struct SpatialIndex {
     return ceil_div(size, kBlockSize);
   }
 
+  /// `Dims` is `dims` as a constant, or 0.
+  template <class T, int Dims>
+  [[nodiscard]] POINTKIT_INLINE const T* block(std::int64_t number) const {
+    return static_cast<const T*>(blocks) +
+           number * record_size(Dims > 0 ? Dims : dims) * kBlockSize;
+  }
+  template <class T, int Dims>
+  [[nodiscard]] POINTKIT_INLINE const T* node(int level, std::int64_t number) const {
+    return static_cast<const T*>(nodes) +
+           (first_node[level] + number) * node_size(Dims > 0 ? Dims : dims);
+  }
+  /// Its first number; the next are kFanOut apart.
+  template <class T, int Dims>
+  [[nodiscard]] POINTKIT_INLINE const T* box(int level, std::int64_t number) const {
+    return node<T, Dims>(level, number / kFanOut) + number % kFanOut;
+  }
+
   /// The index of the point at a position of the k-d order.
   template <class T>
   [[nodiscard]] std::int64_t point_at(std::int64_t position) const {

@@ -49,7 +49,7 @@ class GroupWalk {
     for (const std::uint32_t* pair = pairs_.data(); pair < pairs_end_; ++pair) {
       const std::uint32_t i = *pair % kFanOut;
       const std::uint32_t first = *pair - i;
-      const PerChild gaps = walk(i).gaps_to_queries(boxes(0, first / kFanOut));
+      const PerChild gaps = Walk::gaps_between(Dims, boxes(0, first / kFanOut), own_boxes() + i);
       const unsigned guessed = guesses_[i] - first < kFanOut ? 1U << (guesses_[i] - first) : 0;
       const unsigned wanted = Walk::within(gaps, reaches_[i]) & ~guessed;
       const unsigned close = Walk::within(gaps, 0);
@@ -65,10 +65,10 @@ class GroupWalk {
     return {index_, queries_, first_ + i, collectors_[i]};
   }
   [[nodiscard]] POINTKIT_INLINE const T* boxes(int level, std::int64_t node) const {
-    return Point(index_, nullptr).node(level, node);
+    return index_.node<T, Dims>(level, node);
   }
   [[nodiscard]] POINTKIT_INLINE const T* own_boxes() const {
-    return Point(queries_, nullptr).node(0, first_ / kFanOut);
+    return queries_.node<T, Dims>(0, first_ / kFanOut);
   }
 
   /// Each block scans the one that is nearest to its centre, which bounds how far it must look.
@@ -95,9 +95,7 @@ class GroupWalk {
     T reach = 0;
     for (const T own : reaches_) reach = own > reach ? own : reach;
     if (!(reach < kInfinity<T>)) return false;  // boxes without points would be within it
-    const std::int64_t group = first_ / kFanOut;
-    Walk whole = walk(0);
-    whole.query_box_ = Point(queries_, nullptr).node(1, group / kFanOut) + group % kFanOut;
+    const T* group = queries_.box<T, Dims>(1, first_ / kFanOut);
     nodes_[0] = 0;
     first_node_ = nodes_.data();
     nodes_end_ = first_node_ + 1;
@@ -105,8 +103,9 @@ class GroupWalk {
       const std::uint32_t* above = nodes_end_;
       for (; first_node_ < above; ++first_node_) {
         if (nodes_end_ - nodes_.data() > kMostNodes) return false;
-        nodes_end_ = append(nodes_end_, *first_node_ * kFanOut,
-                            Walk::within(whole.gaps_to_queries(boxes(level, *first_node_)), reach));
+        nodes_end_ = append(
+            nodes_end_, *first_node_ * kFanOut,
+            Walk::within(Walk::gaps_between(Dims, boxes(level, *first_node_), group), reach));
       }
     }
     return true;
@@ -117,9 +116,7 @@ class GroupWalk {
     pairs_end_ = pairs_.data();
     for (const std::uint32_t* node = first_node_; node < nodes_end_; ++node) {
       if (pairs_end_ - pairs_.data() > kMostPairs) return false;
-      Walk from_node = walk(0);
-      from_node.query_box_ = boxes(1, *node / kFanOut) + *node % kFanOut;
-      const PerChild gaps = from_node.gaps_to_queries(own_boxes());
+      const PerChild gaps = Walk::gaps_between(Dims, own_boxes(), index_.box<T, Dims>(1, *node));
       std::uint64_t reaching = 0;
       for (int i = 0; i < kFanOut; i += kStep)
         reaching |= (load<kBytes>(&gaps[i]) <= load<kBytes>(&reaches_[i])).mask() << i;
@@ -135,8 +132,8 @@ class GroupWalk {
     constexpr std::uint32_t kBlockMask = (1U << kBlockBits) - 1;
     // Copies, since the compiler must assume that each store changes the indices.
     const T* nodes = boxes(0, 0);
-    const T* blocks = Point(index_, nullptr).block(0);
-    const T* queries = Point(queries_, nullptr).block(first_);
+    const T* blocks = index_.block<T, Dims>(0);
+    const T* queries = queries_.block<T, Dims>(first_);
     Collector* collectors = collectors_;
     constexpr std::int64_t kBlockNumbers = record_size(Dims) * kBlockSize;
     while (entry < end) {

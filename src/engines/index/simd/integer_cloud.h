@@ -24,10 +24,12 @@ struct IntegerCloud {
   }
 };
 
+/// Rows of a number for each query, beside those that hold the queries.
+constexpr std::int64_t kFilterRows = 2048;
+
 /// What one thread needs to filter for a block of queries.
 POINTKIT_INLINE std::int64_t filter_bytes(std::int64_t dims) {
-  constexpr std::int64_t kRowsBesideQueries = 2048;
-  return (kRowsBesideQueries + ceil_div(dims, 2)) * kBlockSize * size_of(DType::int32);
+  return (kFilterRows + ceil_div(dims, 2)) * kBlockSize * size_of(DType::int32);
 }
 
 /// Rounds both clouds alike. They may be the same. Returns false if their spread is so small or so

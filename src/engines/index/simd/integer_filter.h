@@ -12,7 +12,9 @@
 // In many dimensions, distances between rounded points rule out nearly all candidates, and only the
 // rest are measured exactly.
 //
-// Rounding moves a point by at most E = 0.51 sqrt(D) units, so it changes a distance by at most 2E.
+// Rounding moves a coordinate by half a unit, and the float arithmetic before it by under 0.005. So
+// a point moves by at most E = 0.51 sqrt(D), and a distance changes by at most 2E. What is left of
+// 0.51 covers squares that underflow; round_to_integers() refuses spreads for which it would not.
 // If k points are within the rounded distance r, they are truly within r + 2E. Each of the k
 // nearest by the computed distance is then truly within (r + 2E)(1 + e), where e bounds the
 // relative error of adding D squares. So its rounded distance is at most (r + 2E)(1 + e) + 2E.
@@ -30,6 +32,7 @@ class IntegerFilter {
   /// With more survivors than this in a chunk, measuring all of it would be as quick.
   static constexpr std::int64_t kMostSurvivors = kChunk / 4;
   static constexpr std::int64_t kMostGroups = 3 * kMostFilteredNeighbours;
+  static_assert(kChunk + kMostGroups + kMostSurvivors + kBlockSize < kFilterRows);
 
   struct Keys {
     using Key = Integers;

@@ -23,11 +23,10 @@ class Query {
 
   [[nodiscard]] POINTKIT_INLINE std::int64_t dims() const { return Dims > 0 ? Dims : index_.dims; }
   [[nodiscard]] POINTKIT_INLINE const T* node(int level, std::int64_t number) const {
-    return static_cast<const T*>(index_.nodes) +
-           (index_.first_node[level] + number) * node_size(dims());
+    return index_.node<T, Dims>(level, number);
   }
   [[nodiscard]] POINTKIT_INLINE const T* block(std::int64_t number) const {
-    return static_cast<const T*>(index_.blocks) + number * record_size(dims()) * kBlockSize;
+    return index_.block<T, Dims>(number);
   }
 
   [[nodiscard]] POINTKIT_INLINE Lanes to_points(const T* points) const {

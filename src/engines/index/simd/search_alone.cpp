@@ -142,13 +142,11 @@ class LoneWalk : Query<T, Dims, Metric> {
 template <class T, int Dims, Norm Metric>
 POINTKIT_INLINE bool are_apart(const Search& search, std::int64_t block, std::int64_t length) {
   if (search.index.levels == 1) return false;
-  const Query<T, Dims, Metric> own(search.queries, nullptr);
-  const Query<T, Dims, Metric> first(search.index, own.block(block));
-  const auto squared_diagonal = [&](const T* boxes, std::int64_t number) {
+  const Query<T, Dims, Metric> first(search.index, search.queries.block<T, Dims>(block));
+  const auto squared_diagonal = [&](const T* box) {
     T sum = 0;
-    for (std::int64_t axis = 0; axis < own.dims(); ++axis) {
-      const T side = boxes[(own.dims() + axis) * kFanOut + number % kFanOut] -
-                     boxes[axis * kFanOut + number % kFanOut];
+    for (std::int64_t axis = 0; axis < first.dims(); ++axis) {
+      const T side = box[(first.dims() + axis) * kFanOut] - box[axis * kFanOut];
       sum += side * side;
     }
     return sum;
@@ -161,8 +159,8 @@ POINTKIT_INLINE bool are_apart(const Search& search, std::int64_t block, std::in
   const Selection& wanted = search.selection;
   const T ratio = (wanted.by_index ? 6 : 2) + static_cast<T>(length) / 8;
   const T ball = wanted.by_index ? 4 * static_cast<T>(wanted.high) : 0;
-  return squared_diagonal(own.node(0, block / kFanOut), block) >
-         ball + ratio * squared_diagonal(first.node(1, node / kFanOut), node);
+  return squared_diagonal(search.queries.box<T, Dims>(0, block)) >
+         ball + ratio * squared_diagonal(search.index.box<T, Dims>(1, node));
 }
 
 template <class T, int Dims, Norm Metric, bool ByIndex>
@@ -179,7 +177,7 @@ bool find_each(const Search& search, std::int64_t block) {
     return false;
 
   // Each query waits for memory at every level, so they first go down side by side.
-  const T* queries = Query<T, Dims, Metric>(search.queries, nullptr).block(block);
+  const T* queries = search.queries.block<T, Dims>(block);
   std::array<std::int64_t, kBlockSize> nodes = {};
   for (int level = search.index.levels - 1; level >= 0; --level) {
     for (int i = 0; i < count; ++i) {

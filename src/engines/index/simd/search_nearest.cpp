@@ -103,9 +103,7 @@ POINTKIT_INLINE void find_for_blocks(const Search& search, std::int64_t first_bl
   // The results are scattered, so their lines are fetched during the search.
   std::array<std::int64_t, Count * kBlockSize> rows;
   for (int block = 0; block < Count; ++block) {
-    const T* priorities =
-        static_cast<const T*>(queries.blocks) +
-        ((first_block + block) * record_size(queries.dims) + queries.dims) * kBlockSize;
+    const T* priorities = queries.block<T, 0>(first_block + block) + queries.dims * kBlockSize;
     for (int query = 0; query < kBlockSize; ++query)
       rows[block * kBlockSize + query] = Priority<T>::index(priorities[query]);
   }

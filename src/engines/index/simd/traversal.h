@@ -79,8 +79,8 @@ class Traversal {
   Traversal(const SpatialIndex& index, const SpatialIndex& queries, std::int64_t block,
             Collector& collector)
       : index_(index),
-        queries_(block_of(queries, block)),
-        query_box_(node_of(queries, 0, block / kFanOut) + block % kFanOut),
+        queries_(queries.block<T, Dims>(block)),
+        query_box_(queries.box<T, Dims>(0, block)),
         collector_(collector) {}
 
   void run() {
@@ -100,25 +100,18 @@ class Traversal {
   friend class GroupWalk;
 
   [[nodiscard]] std::int64_t dims() const { return Dims > 0 ? Dims : index_.dims; }
-  [[nodiscard]] const T* block_of(const SpatialIndex& index, std::int64_t block) const {
-    return static_cast<const T*>(index.blocks) + block * record_size(dims()) * kBlockSize;
-  }
-  [[nodiscard]] const T* node_of(const SpatialIndex& index, int level, std::int64_t node) const {
-    return static_cast<const T*>(index.nodes) +
-           (index.first_node[level] + node) * node_size(dims());
-  }
   [[nodiscard]] T low(const T* box, std::int64_t axis) const { return box[axis * kFanOut]; }
   [[nodiscard]] T high(const T* box, std::int64_t axis) const { return low(box, dims() + axis); }
 
-  // The distance from each child's box to the box of the queries.
-  POINTKIT_INLINE PerChild gaps_to_queries(const T* boxes) const {
+  // The distance from each box of a node to one box of another.
+  POINTKIT_INLINE static PerChild gaps_between(std::int64_t dims, const T* boxes, const T* box) {
     PerChild gaps;
     for (int child = 0; child < kFanOut; child += kNodeStep) {
-      length<Metric>(dims(), [&](std::int64_t axis) {
+      length<Metric>(dims, [&](std::int64_t axis) {
         const auto above =
-            load<kNodeBytes>(boxes + axis * kFanOut + child) - high(query_box_, axis);
+            load<kNodeBytes>(boxes + axis * kFanOut + child) - box[(dims + axis) * kFanOut];
         const auto below =
-            low(query_box_, axis) - load<kNodeBytes>(boxes + (dims() + axis) * kFanOut + child);
+            box[axis * kFanOut] - load<kNodeBytes>(boxes + (dims + axis) * kFanOut + child);
         return xsimd::max(xsimd::max(above, below), NodeVector(T{0}));
       }).store_unaligned(&gaps[child]);
     }
@@ -180,7 +173,7 @@ class Traversal {
   }
 
   POINTKIT_INLINE void scan(std::int64_t block, int lane) {
-    const T* points = block_of(index_, block);
+    const T* points = index_.block<T, Dims>(block);
     if constexpr (Dims > 0) {
       scan_block<Dims, Metric>(queries_, points, lane, collector_);
     } else {
@@ -206,7 +199,7 @@ class Traversal {
   }
 
   void visit(int level, std::int64_t node) {
-    const T* boxes = node_of(index_, level, node);
+    const T* boxes = index_.node<T, Dims>(level, node);
     const auto enter = [&](unsigned children) __attribute__((always_inline)) {
       if (level == 0) return scan_blocks(boxes, node, children);
       for (; children != 0; children &= children - 1) {
@@ -214,7 +207,7 @@ class Traversal {
         if (vectors_wanting(boxes + child) != 0) visit(level - 1, node * kFanOut + child);
       }
     };
-    const PerChild gaps = gaps_to_queries(boxes);
+    const PerChild gaps = gaps_between(dims(), boxes, query_box_);
     unsigned nearest = within(gaps, 0);
     if (nearest == 0) nearest = 1U << std::countr_zero(within(gaps, least(gaps)));
     enter(nearest);

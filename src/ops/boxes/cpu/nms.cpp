@@ -18,7 +18,8 @@
 namespace pointkit::cpu {
 namespace {
 
-/// Sorts the numbers up to `count` by `key_of`, stably. `groups` gets the ranges of equal keys.
+/// Sorts the numbers up to `count` by `key_of`, stably. It asks for each key once, in order.
+/// `groups` gets the ranges of equal keys.
 template <class KeyOf>
 void order_by(std::int64_t count, const KeyOf& key_of, const Context& context, std::int32_t* order,
               std::vector<Segment>* groups = nullptr) {

@@ -104,9 +104,10 @@ void adaptive_max_pool3d_grad<Device::cuda>(const ConstView& grad_values, const 
   visit_float(grad_x.dtype(), [&]<class T> {
     const Divisor line_packs(ceil_div(line_size, kPackSize<T>));
     const bool aligned = line_size % kPackSize<T> == 0 && Pack<T>::can_start_at(grad_x.data());
-    for_each(gpu, grad_x.size() / line_size * line_packs.value(),
-             GatherGradient<T>{axes, line_packs, grad_values.data<T>(), Integers(indices),
-                               grad_x.mutable_data<T>(), aligned, Divisor(interleaved)});
+    for_each<Registers::many>(
+        gpu, grad_x.size() / line_size * line_packs.value(),
+        GatherGradient<T>{axes, line_packs, grad_values.data<T>(), Integers(indices),
+                          grad_x.mutable_data<T>(), aligned, Divisor(interleaved)});
   });
 }
 

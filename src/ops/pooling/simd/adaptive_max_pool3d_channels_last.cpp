@@ -132,6 +132,7 @@ class ChannelTile {
         }
       }
     }
+    has_nan_ |= HasNaN;
     if constexpr (!HasNaN) {
       if (xsimd::any(met_nan))
         return reduce<Vectors, true>(row, channel, window, is_first, load_at);
@@ -168,6 +169,10 @@ class ChannelTile {
       for_each_channel(places_.data(), count, [&](std::int64_t c, const Place* run) {
         Index* out = pooling_.indices.as<Index>() + c * volume + outputs.begin;
         for (std::int64_t i = 0, end = count; i < end; ++i) out[i] = static_cast<Index>(run[i]);
+        // Narrowing has made every NaN the same, but the result is the input's own.
+        for (std::int64_t i = 0; kIsHalf<Stored> && has_nan_ && i < count; ++i)
+          pooling_.values.as<Stored>()[c * volume + outputs.begin + i] =
+              pooling_.x.as<Stored>()[run[i] * step_ + c];
       });
     });
   }
@@ -177,6 +182,7 @@ class ChannelTile {
   std::int64_t step_;
   std::int64_t readable_;
   Range channels_;
+  bool has_nan_ = false;
   alignas(kVectorBytes) std::array<T, kPooledOutputs * kPooledChannels> values_;
   alignas(kVectorBytes) std::array<Place, kPooledOutputs * kPooledChannels> places_;
 };
