@@ -57,7 +57,7 @@ struct Parameter {
 struct Argument {
   bool is_none = false;
   /// An array's shape, a list of integers, or one integer, flag or choice.
-  Axes sizes = {};
+  Axes sizes = {};                   // NOLINT(*-member-init)
   std::vector<double> numbers = {};  // NOLINT(*-member-init)
   DType dtype = DType::int64;
   /// Absent where only layouts are asked for.
