@@ -223,7 +223,7 @@ def test_a_scattered_maximum_ignores_nan(device):
 
 def test_stacked_clouds_without_counts_are_not_searched_as_one():
     with pytest.raises(
-        ValueError, match="without both counts: xyz must be a tensor with three axes"
+        ValueError, match=r"xyz must be a tensor with three axes.*unless both counts"
     ):
         mmcv.ball_query(0, 1, 2, torch.ones(4, 3), torch.ones(2, 3), torch.tensor([2, 2]))
 

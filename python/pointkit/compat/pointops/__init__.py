@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 import pointkit
-from pointkit._errors import error
+from pointkit._errors import error as _error
 from pointkit.compat._shared import errors as _errors, graphs as _graphs
 
 __all__ = [
@@ -49,7 +49,7 @@ def _counts(offset: Tensor) -> Tensor:
 def _counts_of(name: str, offset: Tensor, points: Tensor) -> Tensor:
     counts = _counts(offset)
     if counts.is_cpu and ((counts < 0).any() or counts.sum() != len(points)):
-        raise error(
+        raise _error(
             ValueError,
             "pointops",
             "",

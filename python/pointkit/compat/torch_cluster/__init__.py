@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pointkit._errors import argument_error
+from pointkit._errors import argument_error as _argument_error
 from pointkit.compat._shared import errors as _errors, graphs as _graphs
 
 __version__ = "1.6.3"
@@ -23,7 +23,7 @@ def _counts(function: str, name: str, batch: Tensor | None, points: Tensor) -> T
     if batch is None:
         return None
     if batch.shape != points.shape[:1] or batch.is_floating_point():
-        raise argument_error(
+        raise _argument_error(
             ValueError,
             function,
             name,
@@ -31,7 +31,7 @@ def _counts(function: str, name: str, batch: Tensor | None, points: Tensor) -> T
             f"{tuple(batch.shape)} of {batch.dtype}",
         )
     if (batch.diff(prepend=batch.new_zeros(1)) < 0).any():
-        raise argument_error(ValueError, function, name, "is not sorted, or is negative")
+        raise _argument_error(ValueError, function, name, "is not sorted, or is negative")
     return batch.bincount()
 
 
