@@ -23,6 +23,7 @@ def call(operator: Description, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     # A compiled graph enters a dual level unseen by Python, so the tangents would be lost.
     if (
         torch.compiler.is_compiling()
+        and private.may_be_in_dual_level()  # first, since PyTorch 2.4 cannot trace the next
         and not private.are_transforms_active()
         and is_in_forward_mode(given[operator.lead])
     ):

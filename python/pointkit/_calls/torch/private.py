@@ -33,6 +33,11 @@ def _require(path: str) -> Any:
 
 # Without it, a transform's tensors reach a plain Function, which refuses them.
 are_transforms_active: Callable[[], bool] = _find("_C._are_functorch_transforms_active") or bool
+_KNOWS_DUAL_LEVEL = _find("autograd.forward_ad._current_level") is not None
+
+
+def may_be_in_dual_level() -> bool:
+    return not _KNOWS_DUAL_LEVEL or torch.autograd.forward_ad._current_level >= 0
 
 
 def forward_mode(is_enabled: bool) -> AbstractContextManager[None]:
