@@ -68,8 +68,8 @@ def main() -> None:
     print(pointkit.build_info())
     every_row = (
         ROWS
-        + search.ROWS
         + neighbourhoods.ROWS
+        + search.ROWS
         + voxels.ROWS
         + boxes.ROWS
         + conv.ROWS
